@@ -1,0 +1,91 @@
+// Package idmap works out which host ids a user namespace may use, and gives them to it.
+package idmap
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+)
+
+// An Extent maps Count consecutive ids, starting at Box inside the namespace and at Host outside.
+type Extent struct{ Box, Host, Count uint32 }
+
+// Extents is the mapping of either user ids or group ids, sorted by Box.
+type Extents []Extent
+
+// Contains reports whether id exists inside the namespace.
+func (extents Extents) Contains(id uint32) bool {
+	return slices.ContainsFunc(extents, func(e Extent) bool { return id >= e.Box && id-e.Box < e.Count })
+}
+
+// numbers lists the mapping as both the kernel and newuidmap take it.
+func (extents Extents) numbers() []string {
+	var numbers []string
+	for _, e := range extents {
+		for _, n := range [...]uint32{e.Box, e.Host, e.Count} {
+			numbers = append(numbers, strconv.FormatUint(uint64(n), 10))
+		}
+	}
+	return numbers
+}
+
+// An Owner is a user id and a group id.
+type Owner struct{ UID, GID uint32 }
+
+func (o Owner) String() string { return fmt.Sprintf("%d:%d", o.UID, o.GID) }
+
+// A Map is the whole mapping of a user namespace.
+type Map struct {
+	UIDs, GIDs Extents
+	Caller     Owner // who the caller is inside
+	helpers    helpers
+}
+
+// Single reports whether the caller's ids are the only ones in the namespace.
+func (m Map) Single() bool { return len(m.UIDs) == 1 && len(m.GIDs) == 1 }
+
+// Key names the way in which owners inside translate to owners on disk. Files
+// unpacked under one key look right only in a namespace with the same key.
+func (m Map) Key() string {
+	if m.Single() {
+		return "flat"
+	}
+	hash := fnv.New64a()
+	for _, n := range slices.Concat(m.UIDs.numbers(), []string{"/"}, m.GIDs.numbers()) {
+		hash.Write([]byte(n + " "))
+	}
+	return strconv.FormatUint(hash.Sum64(), 36)
+}
+
+// Map gives the caller the ids of inside, and numbers the pool's other ids
+// from 0 around them. Owner{} gives the usual map, where the caller is root.
+func (p Pool) Map(inside Owner) Map {
+	return Map{
+		UIDs:    arrange(inside.UID, p.caller.UID, p.uids),
+		GIDs:    arrange(inside.GID, p.caller.GID, p.gids),
+		Caller:  inside,
+		helpers: p.helpers,
+	}
+}
+
+func arrange(callerInside, caller uint32, spans []span) Extents {
+	extents := Extents{{callerInside, caller, 1}}
+	next := uint32(0)
+	for _, s := range spans {
+		for s.count > 0 {
+			if next == callerInside {
+				next++
+			}
+			count := s.count
+			if next < callerInside {
+				count = min(count, callerInside-next)
+			}
+			extents = append(extents, Extent{next, s.first, count})
+			next, s = next+count, span{s.first + count, s.count - count}
+		}
+	}
+	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
+	return extents
+}

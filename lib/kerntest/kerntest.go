@@ -1,0 +1,166 @@
+// Package kerntest runs kern's executables as the accounts that tests need.
+package kerntest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// An Account is a login that scripts/test creates.
+type Account string
+
+// The three kinds of caller that kern treats differently.
+const (
+	User    Account = "kerntest"         // unprivileged, with subordinate ids
+	NoRange Account = "kerntest-norange" // unprivileged, without
+	Root    Account = "root"
+)
+
+// commandTimeout turns a hang into a failure.
+const commandTimeout = 3 * time.Minute
+
+// Bin is the folder of the executables under test.
+var Bin = os.Getenv("KERN_TEST_BIN")
+
+// Main runs a package's tests. It builds the executables unless KERN_TEST_BIN holds them.
+func Main(m *testing.M) {
+	if Bin != "" {
+		os.Exit(m.Run())
+	}
+	code, err := buildAndRun(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "building kern:", err)
+	}
+	os.Exit(code)
+}
+
+func buildAndRun(m *testing.M) (code int, err error) {
+	if Bin, err = os.MkdirTemp("", "kern-bin-"); err != nil {
+		return 1, err
+	}
+	defer os.RemoveAll(Bin)
+	_, source, _, _ := runtime.Caller(0)
+	build := exec.Command(filepath.Join(filepath.Dir(source), "../../scripts/build"), Bin)
+	build.Stderr = os.Stderr
+	if err := errors.Join(os.Chmod(Bin, 0o755), build.Run()); err != nil {
+		return 1, err
+	}
+	return m.Run(), nil
+}
+
+// A Login is an account with a fresh home folder, and so an empty state directory.
+type Login struct {
+	Home     string // also the working folder
+	UID, GID int
+	Env      []string
+
+	t testing.TB
+}
+
+// As logs in as account. Only root can do so, which scripts/test sees to.
+func As(t testing.TB, account Account) *Login {
+	t.Helper()
+	found, err := user.Lookup(string(account))
+	if err != nil || os.Geteuid() != 0 {
+		t.Fatalf("this test runs kern as %s, which takes root and that account; use scripts/test", account)
+	}
+	l := &Login{t: t}
+	l.UID, _ = strconv.Atoi(found.Uid)
+	l.GID, _ = strconv.Atoi(found.Gid)
+	// /tmp is often in memory, and boxes keep their files on disk.
+	if l.Home, err = os.MkdirTemp("/var/tmp", "kerntest-"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		// The last box may still be clearing up after itself.
+		Eventually(t, "the home folder is removed", func() bool { return os.RemoveAll(l.Home) == nil })
+	})
+	l.own(l.Home)
+	l.Env = []string{"HOME=" + l.Home, "USER=" + found.Username, "PATH=" + Bin + ":/usr/local/bin:/usr/bin:/bin"}
+	return l
+}
+
+// Path is the path of a file in the home folder.
+func (l *Login) Path(name string) string { return filepath.Join(l.Home, name) }
+
+// State is the path of a file in the state directory.
+func (l *Login) State(name string) string { return filepath.Join(l.Home, ".local/share/kern", name) }
+
+// WriteFile creates a file in the home folder, with its parents, and returns its path.
+func (l *Login) WriteFile(name, content string, mode os.FileMode) string {
+	l.t.Helper()
+	path := l.Path(name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode)); err != nil {
+		l.t.Fatal(err)
+	}
+	for owned := path; owned != l.Home; owned = filepath.Dir(owned) {
+		l.own(owned)
+	}
+	return path
+}
+
+func (l *Login) own(path string) {
+	l.t.Helper()
+	if err := os.Lchown(path, l.UID, l.GID); err != nil {
+		l.t.Fatal(err)
+	}
+}
+
+// Command prepares a program, kern's own or any other, to run in a session of its own.
+func (l *Login) Command(name string, args ...string) *exec.Cmd {
+	if own, err := exec.LookPath(filepath.Join(Bin, name)); err == nil {
+		name = own
+	}
+	ctx, cancel := context.WithTimeout(l.t.Context(), commandTimeout)
+	l.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = l.Home, l.Env, 10*time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.GID)}}
+	return cmd
+}
+
+// Kern runs kern with args.
+func (l *Login) Kern(args ...string) Result {
+	l.t.Helper()
+	return l.Run(l.Command("kern", args...))
+}
+
+// Shell runs a script with bash, which stops at the first failure. The args are its $1 and on.
+func (l *Login) Shell(script string, args ...string) Result {
+	l.t.Helper()
+	return l.Run(l.Command("bash", append([]string{"-euo", "pipefail", "-c", script, "bash"}, args...)...))
+}
+
+// Run runs cmd to its end.
+func (l *Login) Run(cmd *exec.Cmd) Result {
+	l.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+		l.t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode(), strings.Join(cmd.Args, " "), l.t}
+}
+
+// Eventually fails the test unless condition comes true soon.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
