@@ -2,6 +2,12 @@
 // kern-box reads it on every start, so it imports nothing heavy.
 package imagestore
 
+import (
+	"strings"
+
+	"kern/lib/imagename"
+)
+
 // MaxLayers is the most layers that an image may have.
 const MaxLayers = 127
 
@@ -32,6 +38,9 @@ type Layer struct {
 	Blob string `json:"blob"` // digest of the blob as it was received
 	Size int64  `json:"size"` // of that blob
 
+	DiffID   string `json:"diff_id"`   // digest of the tar stream in the blob
+	DiffSize int64  `json:"diff_size"` // of that stream
+
 	// Folder names the unpacked layer: the first FolderNameLength hex digits of its chain id.
 	Folder string `json:"folder"`
 }
@@ -44,4 +53,13 @@ type Line struct {
 	Image  string `json:"image"`            // full name, or the id where there is no name
 	ID     string `json:"id"`               // decides which image runs
 	Digest string `json:"digest,omitempty"` // what the registry calls it
+}
+
+// Hex is a digest without its algorithm.
+func Hex(digest string) string { return strings.TrimPrefix(digest, imagename.DigestPrefix) }
+
+// ShortID abbreviates a digest for people to read.
+func ShortID(digest string) string {
+	hex := Hex(digest)
+	return hex[:min(len(hex), 12)]
 }
