@@ -6,3 +6,9 @@ require (
 	github.com/spf13/pflag v1.1.0
 	golang.org/x/sys v0.51.0
 )
+
+require (
+	github.com/moby/profiles/seccomp v0.3.0 // indirect
+	github.com/opencontainers/runtime-spec v1.2.1 // indirect
+	golang.org/x/term v0.49.0 // indirect
+)

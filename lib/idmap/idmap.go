@@ -12,12 +12,24 @@ import (
 // An Extent maps Count consecutive ids, starting at Box inside the namespace and at Host outside.
 type Extent struct{ Box, Host, Count uint32 }
 
+func (e Extent) String() string { return fmt.Sprintf("%d+%d=%d", e.Box, e.Count, e.Host) }
+
 // Extents is the mapping of either user ids or group ids, sorted by Box.
 type Extents []Extent
 
 // Contains reports whether id exists inside the namespace.
 func (extents Extents) Contains(id uint32) bool {
 	return slices.ContainsFunc(extents, func(e Extent) bool { return id >= e.Box && id-e.Box < e.Count })
+}
+
+// Inside returns what a host id is called inside the namespace.
+func (extents Extents) Inside(host uint32) (id uint32, ok bool) {
+	for _, e := range extents {
+		if host >= e.Host && host-e.Host < e.Count {
+			return e.Box + host - e.Host, true
+		}
+	}
+	return 0, false
 }
 
 // numbers lists the mapping as both the kernel and newuidmap take it.
@@ -32,7 +44,10 @@ func (extents Extents) numbers() []string {
 }
 
 // An Owner is a user id and a group id.
-type Owner struct{ UID, GID uint32 }
+type Owner struct {
+	UID uint32 `json:"uid"`
+	GID uint32 `json:"gid"`
+}
 
 func (o Owner) String() string { return fmt.Sprintf("%d:%d", o.UID, o.GID) }
 
@@ -45,6 +60,13 @@ type Map struct {
 
 // Single reports whether the caller's ids are the only ones in the namespace.
 func (m Map) Single() bool { return len(m.UIDs) == 1 && len(m.GIDs) == 1 }
+
+func (m Map) String() string {
+	return fmt.Sprintf("users %v, groups %v", m.UIDs, m.GIDs)
+}
+
+// Contains reports whether both of the owner's ids exist inside the namespace.
+func (m Map) Contains(o Owner) bool { return m.UIDs.Contains(o.UID) && m.GIDs.Contains(o.GID) }
 
 // Key names the way in which owners inside translate to owners on disk. Files
 // unpacked under one key look right only in a namespace with the same key.

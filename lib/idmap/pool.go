@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // A Pool is the host ids that the caller may hand to a user namespace.
@@ -29,10 +30,11 @@ type span struct{ first, count uint32 }
 // helpers are the paths of newuidmap and newgidmap, when a map needs them.
 type helpers struct{ uid, gid string }
 
+// Caller is the caller's ids on the host.
+func Caller() Owner { return Owner{uint32(os.Geteuid()), uint32(os.Getegid())} }
+
 // Own is the pool of the caller's ids alone, which needs no helper.
-func Own() Pool {
-	return Pool{caller: Owner{uint32(os.Geteuid()), uint32(os.Getegid())}}
-}
+func Own() Pool { return Pool{caller: Caller()} }
 
 // Available is every id that the caller can map: for root, those of its own
 // namespace, and for anyone else, the subordinate ranges.
@@ -161,4 +163,11 @@ func subtract(spans []span, hole span) []span {
 		}
 	}
 	return rest
+}
+
+// RealRoot reports whether the caller is the host's root, and not only root of
+// a user namespace. /proc belongs to the former wherever it is mounted.
+func RealRoot() bool {
+	var proc syscall.Stat_t
+	return os.Geteuid() == 0 && (syscall.Stat("/proc", &proc) != nil || proc.Uid == 0)
 }

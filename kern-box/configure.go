@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path"
+	"slices"
+
+	"kern/lib/boxroot"
+	"kern/lib/boxspec"
+	"kern/lib/idmap"
+	"kern/lib/imagestore"
+	"kern/lib/sandbox"
+	"kern/lib/state"
+)
+
+// configure finds the box's root and completes spec from it.
+func configure(o *options, spec *boxspec.Spec) (config sandbox.Config, err error) {
+	config.Spec = spec
+	if config.State, err = state.Open(); err != nil {
+		return config, err
+	}
+	// A folder's files are the caller's, so it needs the slow id helpers only for another user.
+	pool := idmap.Own()
+	if spec.IDRange = o.rootfs == "" || o.user != "" && !o.keepID || os.Geteuid() == 0; spec.IDRange {
+		if pool, err = idmap.Available(); err != nil {
+			return config, err
+		}
+	}
+	usual := pool.Map(idmap.Owner{})
+	if config.Root, err = o.openRoot(spec, config.State, usual); err != nil {
+		return config, err
+	}
+
+	who := cmp.Or(o.user, config.Root.Config.User)
+	if who == "" && o.keepID {
+		who = idmap.Caller().String()
+	}
+	account, err := config.Root.LookupUser(who)
+	if err != nil {
+		return config, err
+	}
+	// A user that the range lacks runs as the caller, so that the image runs at all.
+	if config.IDs = usual; o.keepID || !usual.Contains(account.Owner) {
+		config.IDs, spec.Caller = pool.Map(account.Owner), account.Owner
+		if err := config.Root.Remap(config.State, config.IDs); err != nil {
+			return config, err
+		}
+	}
+	account.Groups = slices.DeleteFunc(account.Groups, func(gid uint32) bool { return !config.IDs.GIDs.Contains(gid) })
+	return config, o.fillProcess(spec, config.Root.Config, account)
+}
+
+func (o *options) openRoot(spec *boxspec.Spec, stateDir state.Dir, usual idmap.Map) (*boxroot.Root, error) {
+	if spec.Rootfs != "" {
+		return boxroot.Folder(stateDir, spec.Rootfs)
+	}
+	if o.image == imagestore.HostImage {
+		return boxroot.Host(stateDir)
+	}
+	name, held, err := o.holdImage(imagestore.Open(stateDir))
+	if err != nil {
+		return nil, err
+	}
+	spec.Image, spec.ImageID = cmp.Or(name, held.ID), held.ID
+	return boxroot.Image(stateDir, held, usual)
+}
+
+// fillProcess lays the options over the image's configuration, by Docker's rules.
+func (o *options) fillProcess(spec *boxspec.Spec, image imagestore.Config, account boxroot.Account) error {
+	entrypoint, arguments := image.Entrypoint, image.Cmd
+	if o.flags.Changed("entrypoint") {
+		entrypoint, arguments = []string{o.entrypoint}, nil
+	}
+	if len(entrypoint) == 1 && entrypoint[0] == "" {
+		entrypoint = nil
+	}
+	if len(o.command) > 0 {
+		arguments = o.command
+	}
+	process := &spec.Process
+	if process.Args = slices.Concat(entrypoint, arguments); len(process.Args) == 0 || process.Args[0] == "" {
+		return errors.New("there is no command to run; give one after --")
+	}
+
+	defaults := []string{"PATH=" + boxspec.DefaultPath, "HOSTNAME=" + spec.Hostname, "HOME=" + account.Home}
+	if process.Terminal {
+		defaults = append(defaults, "TERM=xterm")
+	}
+	if spec.Confinement.Nesting {
+		defaults = append(defaults, "KERN_STATE_DIR="+sandbox.NestedStateDir)
+	}
+	process.Env = boxspec.MergeEnv(defaults, image.Env, process.Env)
+	process.Workdir = path.Join("/", cmp.Or(o.workdir, image.WorkingDir))
+	process.User = account.User
+	return nil
+}

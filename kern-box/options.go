@@ -1,0 +1,110 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"kern/kern-box/internal/flagtype"
+	"kern/lib/cli"
+)
+
+var command = cli.Command{
+	Verb:  "box",
+	Usage: "[NAME] [flags] [-- COMMAND...]",
+	About: `Run a command in a new, isolated box. Its root is --image, --rootfs or, with
+neither, the image that kern pull names on stdin. What it writes there is thrown
+away. It has no network and no host files unless you ask for them.`,
+	Examples: []string{
+		"kern box --image host -- echo hello",
+		"kern box dev --image alpine -it -- sh",
+		"kern pull alpine | kern box dev -- cat /etc/os-release",
+		"kern box job --image python:3.12-slim --security-profile untrusted -v ./job:/w -- python3 /w/x.py",
+	},
+}
+
+// options are the command line, as typed.
+type options struct {
+	name    string
+	command []string
+
+	image, pull, rootfs string
+	readOnly            bool
+	volumes, tmpfs      []string
+
+	interactive, terminal               bool
+	env, envFiles                       []string
+	workdir, user, hostname, entrypoint string
+	keepID                              bool
+
+	network, profile              string
+	privileged                    bool
+	capAdd, capDrop, securityOpts []string
+	ulimits, sysctls              []string
+
+	timeout  flagtype.Duration
+	statusFD int
+	plan     bool
+
+	flags     *pflag.FlagSet
+	usedStdin bool // for the image's line
+}
+
+func (o *options) define(f *pflag.FlagSet) {
+	f.StringVar(&o.image, "image", "", "run the image `REF`; \"host\" is the host's own programs")
+	f.StringVar(&o.pull, "pull", "missing", "`WHEN` to pull the image: missing, always or never")
+	f.StringVar(&o.rootfs, "rootfs", "", "run the folder `DIR`, which is not changed")
+	f.BoolVar(&o.readOnly, "read-only", false, "make the root read-only")
+	f.StringArrayVarP(&o.volumes, "volume", "v", nil, "bind a host path, as `SRC:DST[:ro]`")
+	f.StringArrayVar(&o.tmpfs, "tmpfs", nil, "mount a folder in memory, as `DST[:size=64m,...]`")
+
+	f.BoolVarP(&o.interactive, "interactive", "i", false, "pass stdin to the command")
+	f.BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
+	f.StringArrayVarP(&o.env, "env", "e", nil, "set `NAME[=VALUE]`; a bare name takes your value")
+	f.StringArrayVar(&o.envFiles, "env-file", nil, "read variables from `FILE`, one a line")
+	f.StringVarP(&o.workdir, "workdir", "w", "", "start in `DIR`, which is created if missing")
+	f.StringVarP(&o.user, "user", "u", "", "run as `USER[:GROUP]`, by name or number")
+	f.BoolVar(&o.keepID, "keep-id", false, "map you onto the box's user, so that it can write to your volumes")
+	f.StringVar(&o.hostname, "hostname", "", "set the host `NAME` (default: the box's name)")
+	f.StringVar(&o.entrypoint, "entrypoint", "", "run `PROGRAM` in place of the image's entrypoint and command")
+
+	f.StringVar(&o.network, "net", "none", "the network's `MODE`: none (loopback only) or host; also --network")
+	f.StringVar(&o.profile, "security-profile", "", "apply the profile `NAME`: untrusted drops all capabilities and makes the root read-only")
+	f.StringArrayVar(&o.capAdd, "cap-add", nil, "add the capability `NAME`, or ALL")
+	f.StringArrayVar(&o.capDrop, "cap-drop", nil, "drop the capability `NAME`, or ALL")
+	f.StringArrayVar(&o.securityOpts, "security-opt", nil, "with the `OPTION` no-new-privileges=false, let sudo work")
+	f.BoolVar(&o.privileged, "privileged", false, "permit what a box inside this box needs")
+	f.StringArrayVar(&o.ulimits, "ulimit", nil, "set a resource limit, as `NAME=SOFT[:HARD]`")
+	f.StringArrayVar(&o.sysctls, "sysctl", nil, "set one of the box's kernel settings, as `NAME=VALUE`")
+
+	f.Var(&o.timeout, "timeout", "kill the box after `TIME`, such as 30 or 1m30s")
+	f.IntVar(&o.statusFD, "status-fd", 0, "write a JSON record of how the box ended to descriptor `N`")
+	f.BoolVar(&o.plan, "plan", false, "print the steps and run nothing")
+}
+
+func parseOptions(args []string) (*options, error) {
+	flags := command.Flags()
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "network" {
+			name = "net"
+		}
+		return pflag.NormalizedName(name)
+	})
+	o := &options{flags: flags}
+	o.define(flags)
+	if err := command.Parse(flags, args); err != nil {
+		return nil, err
+	}
+	words := flags.Args()
+	if dash := flags.ArgsLenAtDash(); dash >= 0 {
+		words, o.command = words[:dash], words[dash:]
+	}
+	if len(words) > 1 {
+		return nil, command.UsageError("%q follows the box's name %q; put the command after --", words[1], words[0])
+	}
+	if len(words) == 1 {
+		o.name = words[0]
+	}
+	if flags.Changed("status-fd") && o.statusFD < 3 {
+		return nil, command.UsageError("--status-fd must be 3 or above, since the workload can write to the others")
+	}
+	return o, nil
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"strconv"
+	"strings"
+
+	"kern/lib/boxspec"
+)
+
+// maxNameLength is the longest host name that the kernel takes.
+const maxNameLength = 64
+
+// spec checks the options and fills in what does not depend on the image.
+func (o *options) spec() (*boxspec.Spec, error) {
+	id := strconv.FormatUint(1<<48|rand.Uint64N(1<<48), 16)[1:]
+	spec := &boxspec.Spec{
+		ID:       id,
+		Name:     cmp.Or(o.name, id),
+		Hostname: cmp.Or(o.hostname, o.name, id),
+		Image:    o.image,
+		ReadOnly: o.readOnly,
+		HostNet:  o.network == "host",
+		Process:  boxspec.Process{Terminal: o.terminal},
+	}
+	for _, fill := range []func(*boxspec.Spec) error{o.checkWords, o.fillRoot, o.fillConfinement, o.fillMounts, o.fillSettings, o.fillEnv} {
+		if err := fill(spec); err != nil {
+			return nil, err
+		}
+	}
+	return spec, nil
+}
+
+func (o *options) checkWords(spec *boxspec.Spec) error {
+	const rule = "use up to 64 letters, digits, '_', '.' and '-', starting with a letter or digit"
+	switch {
+	case !validName(spec.Name):
+		return fmt.Errorf("%q cannot name a box; %s (an image goes after --image, a command after --)", spec.Name, rule)
+	case !validName(spec.Hostname):
+		return fmt.Errorf("--hostname %q: %s", spec.Hostname, rule)
+	case o.network != "none" && o.network != "host":
+		return fmt.Errorf("--net %s is not supported; use none or host", o.network)
+	case o.workdir != "" && !path.IsAbs(o.workdir):
+		return fmt.Errorf("-w %s: the path must be absolute", o.workdir)
+	}
+	return nil
+}
+
+func validName(name string) bool {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return len(name) <= maxNameLength && strings.Contains(alphanumeric, name[:1]) && strings.Trim(name, alphanumeric+"_.-") == ""
+}
+
+func (o *options) fillRoot(spec *boxspec.Spec) (err error) {
+	switch {
+	case o.image != "" && o.rootfs != "":
+		return errors.New("--image and --rootfs both name a root; give one")
+	case o.pull != "missing" && o.pull != "always" && o.pull != "never":
+		return fmt.Errorf("--pull %s: use missing, always or never", o.pull)
+	case o.pull == "always" && !o.namesStoredImage():
+		return errors.New("--pull always needs an --image from a registry")
+	case o.rootfs != "":
+		if spec.Rootfs, err = boxspec.HostPath(o.rootfs); err != nil {
+			return fmt.Errorf("--rootfs: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *options) fillMounts(spec *boxspec.Spec) error {
+	volumes, err := parseEach(o.volumes, boxspec.ParseVolume)
+	if err != nil {
+		return err
+	}
+	tmpfs, err := parseEach(o.tmpfs, boxspec.ParseTmpfs)
+	if err != nil {
+		return err
+	}
+	spec.Mounts = append(volumes, tmpfs...)
+	targets := map[string]bool{}
+	for _, mount := range spec.Mounts {
+		if targets[mount.Target] {
+			return fmt.Errorf("two mounts are on %s; one would hide the other", mount.Target)
+		}
+		targets[mount.Target] = true
+	}
+	return nil
+}
+
+func (o *options) fillSettings(spec *boxspec.Spec) (err error) {
+	if spec.Confinement.Ulimits, err = parseEach(o.ulimits, boxspec.ParseUlimit); err != nil {
+		return err
+	}
+	spec.Sysctls, err = parseEach(o.sysctls, func(text string) (boxspec.Sysctl, error) { return boxspec.ParseSysctl(text, spec.HostNet) })
+	return err
+}
+
+// fillEnv leaves only the user's variables; the image's go below them later.
+func (o *options) fillEnv(spec *boxspec.Spec) (err error) {
+	spec.Process.Env, err = boxspec.UserEnv(o.envFiles, o.env)
+	return err
+}
+
+func parseEach[T any](texts []string, parse func(string) (T, error)) (values []T, err error) {
+	for _, text := range texts {
+		value, err := parse(text)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+type verbHelp struct{ verb, summary string }
+
+var subjects = []struct {
+	title string
+	verbs []verbHelp
+}{
+	{"Boxes", []verbHelp{
+		{"box", "run a command in a new, isolated box"},
+	}},
+	{"Images", []verbHelp{
+		{"pull", "fetch an image from a registry"},
+		{"load", "read images from a Docker or OCI archive"},
+		{"images", "list the stored images"},
+		{"rmi", "remove images"},
+	}},
+}
+
+func printHelp() {
+	fmt.Println("Usage: kern VERB [ARGUMENTS]\n\nkern runs commands in isolated boxes, with no daemon and no root.")
+	for _, subject := range subjects {
+		fmt.Printf("\n%s:\n", subject.title)
+		for _, help := range subject.verbs {
+			fmt.Printf("  %-9s %s\n", help.verb, help.summary)
+		}
+	}
+	if added := slices.DeleteFunc(installedVerbs(), isOwnVerb); len(added) > 0 {
+		fmt.Printf("\nAlso installed:\n  %s\n", strings.Join(added, "\n  "))
+	}
+	fmt.Println("\n'kern VERB --help' shows a verb's flags and examples; 'kern --version' shows the version.")
+	fmt.Println("Any program called kern-NAME, beside kern or on PATH, is the verb NAME.")
+}
+
+func isOwnVerb(verb string) bool {
+	for _, subject := range subjects {
+		if slices.ContainsFunc(subject.verbs, func(help verbHelp) bool { return help.verb == verb }) {
+			return true
+		}
+	}
+	return false
+}
+
+func installedVerbs() []string {
+	self, _ := os.Executable()
+	var verbs []string
+	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), filepath.Dir(self)) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if verb, ok := strings.CutPrefix(entry.Name(), verbPrefix); ok && isVerb(verb) {
+				if _, err := exec.LookPath(filepath.Join(dir, entry.Name())); err == nil {
+					verbs = append(verbs, verb)
+				}
+			}
+		}
+	}
+	slices.Sort(verbs)
+	return slices.Compact(verbs)
+}

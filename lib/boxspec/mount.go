@@ -1,0 +1,116 @@
+package boxspec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Mount puts a host path, or else a new tmpfs, at Target.
+type Mount struct {
+	Source   string `json:"source,omitempty"` // absolute
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"read_only"`
+
+	// For a tmpfs:
+	Exec    bool     `json:"exec,omitempty"`
+	SetUID  bool     `json:"suid,omitempty"`
+	Options []string `json:"options,omitempty"`
+}
+
+// ParseVolume parses SRC:DST[:ro|rw].
+func ParseVolume(text string) (Mount, error) {
+	mount, err := parseVolume(text)
+	if err != nil {
+		return Mount{}, fmt.Errorf("-v %s: %w", text, err)
+	}
+	return mount, nil
+}
+
+func parseVolume(text string) (mount Mount, err error) {
+	parts := strings.Split(text, ":")
+	if len(parts) < 2 || len(parts) > 3 || parts[0] == "" {
+		return mount, errors.New("write SRC:DST or SRC:DST:ro")
+	}
+	if len(parts) == 3 {
+		if parts[2] != "ro" && parts[2] != "rw" {
+			return mount, fmt.Errorf("option %q is not supported; use ro or rw", parts[2])
+		}
+		mount.ReadOnly = parts[2] == "ro"
+	}
+	if !strings.Contains(parts[0], "/") && !strings.HasPrefix(parts[0], ".") {
+		return mount, fmt.Errorf("named volumes are not supported; for the host folder write ./%s", parts[0])
+	}
+	if mount.Source, err = HostPath(parts[0]); err != nil {
+		return mount, err
+	}
+	mount.Target, err = parseTarget(parts[1])
+	return mount, err
+}
+
+// HostPath returns the absolute, link-free path of a file that must exist.
+func HostPath(name string) (string, error) {
+	if !filepath.IsAbs(name) {
+		// Joined without cleaning, since ".." after a link goes where the kernel takes it.
+		dir, err := filepath.Abs(".")
+		if err != nil {
+			return "", err
+		}
+		name = dir + "/" + name
+	}
+	resolved, err := filepath.EvalSymlinks(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s does not exist; create it first", filepath.Clean(name))
+	}
+	return resolved, err
+}
+
+var tmpfsOptions = []string{"size", "mode", "uid", "gid", "nr_inodes"}
+
+// ParseTmpfs parses DST[:OPTION,...].
+func ParseTmpfs(text string) (Mount, error) {
+	target, options, _ := strings.Cut(text, ":")
+	var mount Mount
+	var err error
+	if mount.Target, err = parseTarget(target); err != nil {
+		return mount, fmt.Errorf("--tmpfs %s: %w", text, err)
+	}
+	for option := range strings.FieldsFuncSeq(options, func(r rune) bool { return r == ',' }) {
+		switch key, value, _ := strings.Cut(option, "="); {
+		case option == "ro" || option == "rw":
+			mount.ReadOnly = option == "ro"
+		case option == "exec" || option == "noexec":
+			mount.Exec = option == "exec"
+		case option == "suid" || option == "nosuid":
+			mount.SetUID = option == "suid"
+		case option == "nodev": // always so
+		case slices.Contains(tmpfsOptions, key) && isTmpfsNumber(value):
+			mount.Options = append(mount.Options, option)
+		default:
+			return mount, fmt.Errorf("--tmpfs %s: option %q is not supported; use ro, exec, suid, or a number for one of %s", text, option, strings.Join(tmpfsOptions, ", "))
+		}
+	}
+	return mount, nil
+}
+
+func isTmpfsNumber(value string) bool {
+	unit := strings.TrimLeft(value, "0123456789")
+	return unit != value && len(unit) <= 1 && strings.Contains("kKmMgG%", unit)
+}
+
+func parseTarget(target string) (string, error) {
+	if !path.IsAbs(target) {
+		return "", fmt.Errorf("the path in the box must be absolute, such as /%s", target)
+	}
+	return path.Clean(target), nil
+}
+
+// Within reports whether a clean path is dir or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}

@@ -1,0 +1,99 @@
+package sandbox
+
+import (
+	"golang.org/x/sys/unix"
+
+	"kern/lib/idmap"
+	"kern/lib/step"
+)
+
+// A planner writes the steps that turn the keeper's child into the workload.
+type planner struct {
+	*step.List
+	Config
+	box      *Box
+	realRoot bool
+	mounts   []*attachment
+	workdir  location
+
+	stateChain   []ancestor
+	hiddenInRoot []string
+
+	sysctlDir step.Slot // stays writable after /proc/sys is made read-only
+	scratch   *scratch  // nil unless the box has an upper layer on disk
+}
+
+func (b *Box) plan(config Config) error {
+	b.config = config
+	p := &planner{List: step.NewList(176, b.timed), Config: config, box: b, realRoot: idmap.RealRoot()}
+	if err := p.locateMounts(); err != nil {
+		return err
+	}
+	p.Await("", b.mapped)
+	p.openSources()
+	p.becomeRoot()
+	if err := p.mountRoot(); err != nil {
+		return err
+	}
+	if err := p.mountDev(); err != nil {
+		return err
+	}
+	p.mountProc()
+	p.joinNetwork()
+	p.mountSys()
+	p.mountShm()
+	p.pivot()
+	if p.Spec.Process.Terminal {
+		p.openConsole()
+	}
+	p.attachMounts()
+	p.create(p.workdir, true, &p.Spec.Process.User.Owner)
+	if p.Spec.ReadOnly {
+		p.Add("make the root read-only", unix.SYS_MOUNT, 0, "/", 0, unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, 0)
+	}
+	p.Add("set the host name to "+p.Spec.Hostname, unix.SYS_SETHOSTNAME, p.Spec.Hostname, len(p.Spec.Hostname))
+	planProcess(p.List, p.Spec, &p.Spec.Process, p.IDs, p.Stdio, &b.terminal)
+
+	b.epilogue.Store(b.planEpilogue(p.scratch))
+	b.setup.Store(p.List)
+	return nil
+}
+
+// becomeRoot makes what kern creates belong to the box's root, where that is not the caller.
+func (p *planner) becomeRoot() {
+	if p.IDs.Caller != (idmap.Owner{}) && p.IDs.Contains(idmap.Owner{}) {
+		p.Add("become the box's root", unix.SYS_SETRESGID, 0, 0, 0)
+		p.Add("become the box's root", unix.SYS_SETRESUID, 0, 0, 0)
+	}
+}
+
+// pivot leaves no way back to the host's files. From here on the kernel
+// resolves every path inside the box, whatever links it holds.
+func (p *planner) pivot() {
+	p.Add("pivot into the box's root", unix.SYS_PIVOT_ROOT, ".", ".")
+	p.Add("detach the host's root", unix.SYS_UMOUNT2, ".", unix.MNT_DETACH)
+}
+
+func (p *planner) mkdir(what, path string, mode uint32) *step.Step {
+	return p.Add(what, unix.SYS_MKDIRAT, unix.AT_FDCWD, path, mode)
+}
+
+func (p *planner) close(fd *step.Slot) { p.Add("", unix.SYS_CLOSE, fd) }
+
+// writeFile writes content to a file relative to dir, which is a slot or AT_FDCWD.
+func (p *planner) writeFile(what string, dir any, path string, flags int, content string) {
+	fd := new(step.Slot)
+	p.Add(what, unix.SYS_OPENAT, dir, path, unix.O_WRONLY|unix.O_CLOEXEC|flags, 0o644).Into(fd)
+	p.Add(what, unix.SYS_WRITE, fd, content, len(content))
+	p.close(fd)
+}
+
+// noMagicLinks keeps a path from passing through /proc/self/fd, where the host's descriptors still are.
+var noMagicLinks = unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+
+// openInBox opens a path of the box's choosing, after the pivot.
+func openInBox(l *step.List, what, path string) *step.Slot {
+	fd := new(step.Slot)
+	l.Add(what, unix.SYS_OPENAT2, unix.AT_FDCWD, path, &noMagicLinks, sizeOf(&noMagicLinks)).Into(fd)
+	return fd
+}

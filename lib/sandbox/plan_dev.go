@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/step"
+)
+
+// harmlessDevices are the host's nodes that every box gets.
+var harmlessDevices = []struct {
+	path   string
+	number uint64
+}{
+	{"/dev/null", 0x103}, {"/dev/zero", 0x105}, {"/dev/full", 0x107},
+	{"/dev/random", 0x108}, {"/dev/urandom", 0x109}, {"/dev/tty", 0x500},
+}
+
+var devLinks = [][2]string{
+	{"dev/fd", "/proc/self/fd"}, {"dev/stdin", "/proc/self/fd/0"}, {"dev/stdout", "/proc/self/fd/1"},
+	{"dev/stderr", "/proc/self/fd/2"}, {"dev/ptmx", "pts/ptmx"},
+}
+
+const (
+	inert    = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	ttyGroup = 5
+
+	// stage is a folder of /dev's tmpfs for the sources of kern's own binds.
+	// The mount on /dev/shm then covers it, which saves a file system.
+	stage = "dev/shm"
+)
+
+func (p *planner) mountDev() error {
+	p.Add("mount /dev", unix.SYS_MOUNT, "tmpfs", "dev", "tmpfs", unix.MS_NOSUID, "mode=755,size=64m")
+	for _, dir := range []string{"dev/pts", "dev/shm", "dev/mqueue"} {
+		p.mkdir("mount /dev", dir, 0o755)
+	}
+	for _, link := range devLinks {
+		p.Add("mount /dev", unix.SYS_SYMLINKAT, link[1], unix.AT_FDCWD, link[0])
+	}
+	for _, device := range harmlessDevices {
+		what, target := "bind "+device.path, device.path[1:]
+		p.Add(what, unix.SYS_MKNODAT, unix.AT_FDCWD, target, unix.S_IFREG, 0)
+		p.Add(what, unix.SYS_MOUNT, device.path, target, 0, unix.MS_BIND, 0)
+		if p.realRoot { // who owns the host's node, and could change its mode
+			p.remountReadOnly(what, target, unix.MS_NOSUID|unix.MS_NOEXEC)
+		}
+	}
+	options := "newinstance,ptmxmode=666,mode=620"
+	if p.IDs.GIDs.Contains(ttyGroup) {
+		options += ",gid=5"
+	}
+	p.Add("mount /dev/pts", unix.SYS_MOUNT, "devpts", "dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
+	p.Add("mount /dev/mqueue", unix.SYS_MOUNT, "mqueue", "dev/mqueue", "mqueue", inert, 0).Tolerate(unix.ENODEV)
+	return p.stageNameFiles()
+}
+
+func (p *planner) mountShm() {
+	p.Add("mount /dev/shm", unix.SYS_MOUNT, "shm", "dev/shm", "tmpfs", inert, "mode=1777,size=64m")
+}
+
+func (p *planner) remountReadOnly(what, target string, flags int) {
+	p.Add(what, unix.SYS_MOUNT, 0, target, 0, unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|flags, 0)
+}
+
+// stageNameFiles writes the files of /etc that tell the box its names.
+func (p *planner) stageNameFiles() error {
+	for _, mount := range p.mounts {
+		if mount.origin != nameFile {
+			continue
+		}
+		content, err := p.nameFile(mount.Target)
+		if err != nil {
+			return err
+		}
+		staged := stage + mount.Target[len("/etc"):]
+		mount.tree = new(step.Slot)
+		p.writeFile("", unix.AT_FDCWD, staged, unix.O_CREAT, content)
+		p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, staged, cloneOne).Into(mount.tree)
+	}
+	return nil
+}
+
+const loopbackHosts = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+
+func (p *planner) nameFile(path string) (string, error) {
+	if path == "/etc/hostname" {
+		return p.Spec.Hostname + "\n", nil
+	}
+	content := loopbackHosts
+	if p.Spec.HostNet {
+		hosts, err := os.ReadFile(path)
+		if err != nil && !os.IsNotExist(err) {
+			return "", fmt.Errorf("--net host: %w", err)
+		}
+		if path == "/etc/resolv.conf" {
+			return string(hosts), nil
+		}
+		content = string(hosts) + "\n" + content
+	}
+	return content + "127.0.1.1\t" + p.Spec.Hostname + "\n", nil
+}
+
+// openConsole opens the workload's terminal, which is also /dev/console.
+func (p *planner) openConsole() {
+	const what = "bind the terminal to /dev/console"
+	terminal, tree := &p.box.terminal, new(step.Slot)
+	terminal.planOpening(p.List, p.Spec.Process.User.UID, p.Stdio.Size)
+	p.Add(what, unix.SYS_MKNODAT, unix.AT_FDCWD, "/dev/console", unix.S_IFREG, 0)
+	p.Add(what, unix.SYS_OPEN_TREE, &terminal.slave, "", cloneOne|unix.AT_EMPTY_PATH).Into(tree)
+	p.Add(what, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "/dev/console", unix.MOVE_MOUNT_F_EMPTY_PATH)
+}

@@ -1,0 +1,156 @@
+package sandbox
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxspec"
+	"kern/lib/idmap"
+)
+
+// What Docker hides and freezes. A folder ends in a slash.
+var (
+	maskedProc = []string{
+		"proc/acpi/", "proc/asound/", "proc/scsi/", "proc/interrupts", "proc/kcore", "proc/keys",
+		"proc/latency_stats", "proc/sched_debug", "proc/timer_list", "proc/timer_stats",
+	}
+	readOnlyProc = []string{"proc/bus", "proc/fs", "proc/irq", "proc/sys", "proc/sysrq-trigger"}
+	maskedSys    = []string{"sys/firmware/", "sys/devices/virtual/powercap/"}
+)
+
+// maskedHostSys are the file systems that come along with the host's own /sys.
+var maskedHostSys = []string{
+	"sys/fs/bpf/", "sys/fs/cgroup/", "sys/fs/fuse/", "sys/fs/pstore/", "sys/fs/resctrl/", "sys/fs/selinux/",
+	"sys/kernel/config/", "sys/kernel/debug/", "sys/kernel/security/", "sys/kernel/tracing/",
+}
+
+// rootOnlySys hold files that only the host's root may read.
+var rootOnlySys = []string{"sys/devices/virtual/dmi/", "sys/kernel/slab/"}
+
+const (
+	mountProc = "mount /proc"
+	mountSys  = "mount /sys"
+	emptyDir  = stage + "/empty"
+)
+
+func (p *planner) mountProc() {
+	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert, 0)
+	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
+	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.sysctlDir)
+
+	p.mkdir("", emptyDir, 0o555)
+	p.Add("", unix.SYS_MOUNT, emptyDir, emptyDir, 0, unix.MS_BIND, 0)
+	p.remountReadOnly("", emptyDir, inert)
+	// The kernel lets a nested box mount its own /proc and /sys only while these are whole.
+	if p.Spec.Confinement.Nesting {
+		return
+	}
+	masked, readOnly := maskedProc, readOnlyProc
+	if p.realRoot {
+		masked, readOnly = procEntriesOfRoot()
+	}
+	p.mask(masked)
+	for _, path := range readOnly {
+		what := "make /" + path + " read-only"
+		p.Add(what, unix.SYS_MOUNT, path, path, 0, unix.MS_BIND, 0).Tolerate(unix.ENOENT).Skipping(1)
+		p.remountReadOnly(what, path, inert)
+	}
+}
+
+// procEntriesOfRoot widens Docker's lists for the owner of all of /proc, who
+// could read its private files and change the mode of the rest for the whole host.
+func procEntriesOfRoot() (masked, readOnly []string) {
+	masked, readOnly = append(slices.Clone(maskedProc), "proc/tty/driver/"), slices.Clone(readOnlyProc)
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		path := "proc/" + entry.Name()
+		if isProcess(entry.Name()) || entry.Type() == os.ModeSymlink || slices.Contains(readOnly, path) ||
+			slices.Contains(masked, path) || slices.Contains(masked, path+"/") {
+			continue
+		}
+		switch info, err := entry.Info(); {
+		case err == nil && info.Mode()&0o004 != 0:
+			readOnly = append(readOnly, path)
+		case entry.IsDir():
+			masked = append(masked, path+"/")
+		default:
+			masked = append(masked, path)
+		}
+	}
+	return masked, readOnly
+}
+
+func isProcess(procEntry string) bool { return procEntry[0] >= '0' && procEntry[0] <= '9' }
+
+func (p *planner) mask(paths []string) {
+	for _, path := range paths {
+		cover := "dev/null"
+		if strings.HasSuffix(path, "/") {
+			cover = emptyDir
+		}
+		p.Add("mask /"+path, unix.SYS_MOUNT, cover, path, 0, unix.MS_BIND, 0).Tolerate(unix.ENOENT)
+	}
+}
+
+func (p *planner) mountSys() {
+	if p.Spec.HostNet { // only the owner of a network namespace may mount its sysfs
+		tree := p.cloneHostTree(mountSys, "/sys", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+		p.Add(mountSys, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
+		if !hasMountSetattr() {
+			p.restrict(mountSys, "/sys", "sys", unix.MOUNT_ATTR_RDONLY)
+		}
+		p.mask(maskedHostSys)
+	} else {
+		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY, 0)
+	}
+	if p.Spec.Confinement.Nesting {
+		return
+	}
+	p.mask(maskedSys)
+	if p.realRoot {
+		p.mask(rootOnlySys)
+	}
+	// Throttling counts are a side channel to other workloads.
+	if unix.Access("/sys/devices/system/cpu/cpu0/thermal_throttle", unix.F_OK) == nil {
+		dirs, _ := filepath.Glob("/sys/devices/system/cpu/cpu[0-9]*")
+		for _, dir := range dirs {
+			p.mask([]string{dir[1:] + "/thermal_throttle/"})
+		}
+	}
+}
+
+func (p *planner) joinNetwork() {
+	sysctls := p.Spec.Sysctls
+	if !p.Spec.HostNet {
+		p.Await("", p.box.networked)
+		p.Add("join the network namespace", unix.SYS_SETNS, &p.box.netNamespace, unix.CLONE_NEWNET)
+		sysctls = append([]boxspec.Sysctl{
+			{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"},
+			{Name: "net.ipv4.ping_group_range", Value: pingGroups(p.IDs.GIDs, p.Spec.Process.User.GID)},
+		}, sysctls...)
+	}
+	for _, sysctl := range sysctls {
+		path := strings.ReplaceAll(sysctl.Name, ".", "/")
+		p.writeFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, sysctl.Value)
+	}
+}
+
+// pingGroups is the range of groups that may ping. The kernel compares host
+// ids, yet wants the ends in order inside too, so where the caller's group lies
+// above its subordinate ones only the extent that holds gid can be named.
+func pingGroups(gids idmap.Extents, gid uint32) string {
+	byHost := func(a, b idmap.Extent) int { return cmp.Compare(a.Host, b.Host) }
+	first, last := slices.MinFunc(gids, byHost), slices.MaxFunc(gids, byHost)
+	if first.Box > last.Box {
+		first = gids[slices.IndexFunc(gids, func(e idmap.Extent) bool { return idmap.Extents{e}.Contains(gid) })]
+		last = first
+	}
+	return strconv.Itoa(int(first.Box)) + " " + strconv.Itoa(min(int(last.Box)+int(last.Count)-1, math.MaxInt32))
+}

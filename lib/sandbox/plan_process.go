@@ -1,0 +1,139 @@
+package sandbox
+
+import (
+	"fmt"
+	"math"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxspec"
+	"kern/lib/idmap"
+	"kern/lib/seccomp"
+	"kern/lib/step"
+)
+
+var capabilityHeader = unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+
+// planProcess turns a process that is inside the box, with every capability, into the given one.
+func planProcess(l *step.List, spec *boxspec.Spec, process *boxspec.Process, ids idmap.Map, stdio Stdio, terminal *terminalSlots) {
+	what := "enter the working folder " + process.Workdir
+	l.Add(what, unix.SYS_FCHDIR, openInBox(l, what, process.Workdir))
+	l.Add("start a session", unix.SYS_SETSID)
+	if process.Terminal {
+		l.Add("take the terminal", unix.SYS_IOCTL, &terminal.slave, unix.TIOCSCTTY, 0)
+	}
+	planStdio(l, process, stdio, terminal)
+	l.Add("", unix.SYS_UMASK, 0o022)
+	l.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, 8)
+	planConfinement(l, &spec.Confinement, process.User, ids)
+	planExec(l, process)
+}
+
+func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *terminalSlots) {
+	const what = "connect stdin, stdout and stderr, and close every other descriptor"
+	null := new(step.Slot)
+	if !process.Terminal && min(stdio.In, stdio.Out, stdio.Err) == Null {
+		l.Add(what, unix.SYS_OPENAT, unix.AT_FDCWD, "/dev/null", unix.O_RDWR|unix.O_CLOEXEC).Into(null)
+	}
+	l.Add(what, unix.SYS_UNSHARE, unix.CLONE_FILES)
+	for number, fd := range []int{stdio.In, stdio.Out, stdio.Err} {
+		var source any = fd
+		if process.Terminal {
+			source = &terminal.slave
+		} else if fd == Null {
+			source = null
+		}
+		l.Add(what, unix.SYS_DUP3, source, number, 0)
+	}
+	// Closing on exec would be too late: the command's path may lead through /proc/self/fd.
+	l.Add(what, unix.SYS_CLOSE_RANGE, 3, math.MaxInt32, 0)
+}
+
+func planConfinement(l *step.List, confinement *boxspec.Confinement, user boxspec.User, ids idmap.Map) {
+	for _, limit := range confinement.Ulimits {
+		l.Add(setLimit+limit.Name, unix.SYS_PRLIMIT64, 0, limit.Resource(), &unix.Rlimit{Cur: limit.Soft, Max: limit.Hard}, 0)
+	}
+	// Past the named ones, until the kernel says that it has no more.
+	for number := range 64 {
+		if !confinement.Capabilities.Has(number) {
+			drop := l.Add("drop capabilities", unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, number).Tolerate(unix.EINVAL)
+			if !boxspec.AllCapabilities.Has(number) {
+				drop.Skipping(uint8(63 - number))
+			}
+		}
+	}
+	if confinement.NoNewPrivileges {
+		l.Add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+	}
+	// Before the change of user: without no-new-privs, a filter takes CAP_SYS_ADMIN.
+	planSeccomp(l, confinement)
+
+	what := fmt.Sprintf("become user %s", user.Owner)
+	if !ids.Single() {
+		l.Add(what, unix.SYS_SETGROUPS, len(user.Groups), user.Groups)
+	}
+	l.Add(what, unix.SYS_SETRESGID, user.GID, user.GID, user.GID)
+	l.Add(what, unix.SYS_SETRESUID, user.UID, user.UID, user.UID)
+	held := new([2]unix.CapUserData)
+	if user.UID == 0 {
+		for i := range held {
+			bits := uint32(confinement.Capabilities >> (32 * i))
+			held[i] = unix.CapUserData{Effective: bits, Permitted: bits}
+		}
+	}
+	l.Add(what, unix.SYS_CAPSET, &capabilityHeader, held)
+}
+
+const setLimit = "set the limit "
+
+func planSeccomp(l *step.List, confinement *boxspec.Confinement) {
+	filter := seccomp.New(seccomp.Options{
+		Denylist:     confinement.Denylist,
+		Nesting:      confinement.Nesting,
+		Capabilities: uint64(confinement.Capabilities),
+	}).Compile()
+	what := "install the seccomp allowlist"
+	if confinement.Denylist {
+		what = "install the seccomp denylist"
+	}
+	l.Add(what, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+}
+
+// planExec searches PATH as execvp does. The last candidate's error ends the list.
+func planExec(l *step.List, process *boxspec.Process) {
+	args, env := l.Strings(process.Args), l.Strings(process.Env)
+	candidates := commandPaths(process)
+	for i, candidate := range candidates {
+		attempt := l.Add("execute "+process.Args[0], unix.SYS_EXECVE, candidate, args, env)
+		if i < len(candidates)-1 {
+			attempt.Tolerate(unix.ENOENT, unix.ENOTDIR, unix.EACCES)
+		}
+	}
+}
+
+func commandPaths(process *boxspec.Process) []string {
+	command := process.Args[0]
+	if strings.Contains(command, "/") {
+		return []string{command}
+	}
+	var paths []string
+	for dir := range strings.SplitSeq(process.Getenv("PATH"), ":") {
+		paths = append(paths, path.Join(dir, command))
+	}
+	return paths
+}
+
+// terminalSlots hold the two ends of a terminal from the box's own devpts.
+type terminalSlots struct{ master, slave step.Slot }
+
+// planOpening sizes the terminal before any program can ask.
+func (t *terminalSlots) planOpening(l *step.List, owner uint32, size unix.Winsize) {
+	const what, flags = "open a terminal", unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	l.Add(what, unix.SYS_OPENAT, unix.AT_FDCWD, "/dev/pts/ptmx", flags).Into(&t.master)
+	l.Add(what, unix.SYS_IOCTL, &t.master, unix.TIOCSPTLCK, new(int32))
+	l.Add(what, unix.SYS_IOCTL, &t.master, unix.TIOCSWINSZ, &size)
+	l.Add(what, unix.SYS_IOCTL, &t.master, unix.TIOCGPTPEER, flags).Into(&t.slave)
+	l.Add(what, unix.SYS_FCHOWN, &t.slave, owner, -1)
+}

@@ -1,0 +1,85 @@
+package step
+
+import (
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Steps that the runner carries out itself. No system call has these numbers.
+const (
+	callClone uintptr = 1<<20 + iota
+	callContinue
+)
+
+// A stack is all that a process needs, since the linker holds its nosplit code to under 1 kB.
+type stack [2048]byte
+
+// top leaves room for the one argument that the assembly passes.
+func (s *stack) top() uintptr { return (reflect.ValueOf(s).Pointer() + uintptr(len(s)) - 32) &^ 15 }
+
+// Start runs the list in a new child process, with every signal blocked and at
+// its default action. The child exits with 0 at the end of the list and with 1
+// at a step that fails. flags are those of clone(2), to which CLONE_VM is added.
+func (l *List) Start(flags uintptr) (pid, pidfd int, err error) {
+	restoreFileLimit()
+	memory, fd := new(stack), new(Slot)
+	l.kept = append(l.kept, memory, fd)
+	result := cloneWithSignalsBlocked(flags|cloneFlags, memory.top(), fd, l)
+	if result < 0 {
+		return 0, 0, syscall.Errno(-result)
+	}
+	return result, int(*fd), nil
+}
+
+const cloneFlags = unix.CLONE_VM | unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
+
+// Go raises its own limit on open files, and children must not inherit that.
+// The original is private to package syscall, which puts it back before any
+// exec, even one that fails.
+var restoreFileLimit = sync.OnceFunc(func() { _ = syscall.Exec("", nil, nil) })
+
+// Spawn adds a step that starts a child, as Start does, and stores its pidfd.
+func (l *List) Spawn(what string, flags uintptr, child *List, pidfd *Slot) {
+	memory := new(stack)
+	l.kept = append(l.kept, memory)
+	l.Add(what, callClone, flags|cloneFlags, memory.top(), l.address(pidfd), child)
+}
+
+// A Sequel is a list that is handed to a process after it has started.
+type Sequel struct{ atomic.Pointer[List] }
+
+// Continue adds a last step, which goes on with whatever list sequel holds by then.
+func (l *List) Continue(sequel *Sequel) { l.Add("", callContinue, sequel) }
+
+// An Event is a count that one process raises and another waits for, through a
+// descriptor that they share.
+type Event int
+
+// NewEvent returns an event that has not happened.
+func NewEvent() (Event, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	return Event(fd), err
+}
+
+// eventIncrement is nonzero, and far from overflow, in either byte order.
+var eventIncrement = []byte{0, 0, 0, 1, 0, 0, 0, 0}
+
+// Raise makes the event happen.
+func (e Event) Raise() error {
+	_, err := unix.Write(int(e), eventIncrement)
+	return err
+}
+
+// Raise adds a step that makes event happen.
+func (l *List) Raise(what string, event Event) {
+	l.Add(what, unix.SYS_WRITE, int(event), eventIncrement, len(eventIncrement))
+}
+
+// Await adds a step that waits for event.
+func (l *List) Await(what string, event Event) {
+	l.Add(what, unix.SYS_READ, int(event), new(uint64), 8)
+}

@@ -1,0 +1,3 @@
+module kern/scripts
+
+go 1.26.0
