@@ -47,7 +47,7 @@ func (w *Writer) Remove(ref string, force bool) (removal Removal, err error) {
 		case byName && (len(names) > 1 || inUse && force):
 			names = []Line{found}
 		case inUse:
-			return fmt.Errorf("image %s is in use by a box; stop and remove the box first", ref)
+			return fmt.Errorf("image %s is in use; stop and remove its boxes, or let its pull finish", ref)
 		case len(names) > 1 && !force:
 			return fmt.Errorf("image %s has %d names; remove them one by one, or add --force", ref, len(names))
 		default:

@@ -1,0 +1,179 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"kern/kern-pull/internal/oci"
+	"kern/kern-pull/internal/progress"
+	"kern/lib/imagestore"
+)
+
+const (
+	maxFetches = 6
+	maxUnpacks = 3 // each keeps two cores busy
+
+	flushInterval = 250 * time.Millisecond
+)
+
+// A job is the work on one image.
+type job struct {
+	*Session
+	draft  *imagestore.Draft
+	blobs  map[string]*blob
+	layers []*layer // lowest first
+}
+
+// Add stores an image under names, fetching from source what the store lacks.
+// It returns the record that the store then holds.
+func (s *Session) Add(ctx context.Context, source oci.Source, image *oci.Image, names []imagestore.Line) (imagestore.Image, error) {
+	held, err := s.Store.Use(image.Record.ID)
+	if err == nil {
+		// Its blobs may be compressed differently, but they hold the same layers.
+		defer held.File.Close()
+		return held.Image, s.Unpack(ctx, held.Image, names)
+	} else if !errors.Is(err, imagestore.ErrNotFound) {
+		return imagestore.Image{}, err
+	}
+	documents := map[string][]byte{image.Record.ID: image.Config, image.Record.Manifest: image.Manifest}
+	return s.store(ctx, source, image.Record, documents, names)
+}
+
+// Unpack gives a stored image, which the caller holds, its layers for this
+// session's id map, and more names.
+func (s *Session) Unpack(ctx context.Context, image imagestore.Image, names []imagestore.Line) error {
+	_, err := s.store(ctx, noSource{image.ID}, image, nil, names)
+	return err
+}
+
+type noSource struct{ id string }
+
+func (n noSource) Manifest(context.Context, string) ([]byte, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (n noSource) Blob(_ context.Context, digest string) (io.ReadCloser, error) {
+	return nil, fmt.Errorf("blob %s is missing from the store; run 'kern rmi -f %s', then pull or load it again", digest, imagestore.ShortID(n.id))
+}
+
+func (s *Session) store(ctx context.Context, source oci.Source, image imagestore.Image, documents map[string][]byte, names []imagestore.Line) (imagestore.Image, error) {
+	draft, err := s.Store.Draft(image, s.Host.MapKey())
+	if err != nil {
+		return image, err
+	}
+	defer draft.Close()
+	for digest, content := range documents {
+		if path, stored := draft.Blob(digest); !stored {
+			if err := os.WriteFile(path, content, 0o600); err != nil {
+				return image, err
+			}
+		}
+	}
+	j := &job{Session: s, draft: draft, blobs: map[string]*blob{}}
+	defer j.closeBlobs()
+	image.Layers = slices.Clone(image.Layers)
+	if err := j.plan(image.Layers); err != nil {
+		return image, err
+	}
+	if err := j.run(ctx, source); err != nil {
+		return image, err
+	}
+	return image, draft.Publish(image, names)
+}
+
+// plan works out what each layer still needs.
+func (j *job) plan(records []imagestore.Layer) error {
+	images, err := j.Store.Images()
+	if err != nil {
+		return err
+	}
+	for i := range records {
+		l := &layer{Layer: &records[i], finished: make(chan struct{})}
+		l.dir, l.unpacked = j.draft.Layer(*l.Layer)
+		if l.blob, err = j.blobOf(*l.Layer); err != nil {
+			return err
+		}
+		// That both exist does not yet show that this blob holds that layer.
+		for _, image := range images {
+			for _, known := range image.Layers {
+				if known.Blob == l.Blob && known.Size == l.Size && known.DiffID == l.DiffID {
+					l.DiffSize, l.complete = known.DiffSize, l.unpacked && l.blob.spool == nil
+				}
+			}
+		}
+		j.layers = append(j.layers, l)
+	}
+	return nil
+}
+
+func (j *job) run(ctx context.Context, source oci.Source) error {
+	var bars []*progress.Bar
+	var fetches []*blob
+	for _, l := range j.layers {
+		if !l.complete && !slices.Contains(bars, &l.blob.bar) {
+			bars = append(bars, &l.blob.bar)
+			if l.blob.spool != nil {
+				fetches = append(fetches, l.blob)
+			}
+		}
+	}
+	defer progress.Show(bars)()
+	stopFlushing := j.keepFlushing()
+
+	// Both queues start from the lowest layer, so whatever a layer waits for is already running.
+	group, ctx := errgroup.WithContext(ctx)
+	fetching, unpacking := make(chan struct{}, maxFetches), make(chan struct{}, maxUnpacks)
+	group.Go(func() error {
+		for _, b := range fetches {
+			fetching <- struct{}{}
+			group.Go(func() error {
+				defer func() { <-fetching }()
+				return b.fetch(ctx, source)
+			})
+		}
+		return nil
+	})
+	for i, l := range j.layers {
+		if l.complete {
+			close(l.finished)
+			continue
+		}
+		unpacking <- struct{}{}
+		group.Go(func() error {
+			return j.process(ctx, l, j.layers[:i], sync.OnceFunc(func() { <-unpacking }))
+		})
+	}
+	return cmp.Or(group.Wait(), stopFlushing())
+}
+
+// keepFlushing has the disk write while the processors unpack. The kernel
+// reports a failed write only once, so stop passes it on.
+func (j *job) keepFlushing() (stop func() error) {
+	stopped := make(chan struct{})
+	var flushing errgroup.Group
+	flushing.Go(func() error {
+		for {
+			select {
+			case <-time.After(flushInterval):
+				if err := j.draft.Flush(); err != nil {
+					return err
+				}
+			case <-stopped:
+				return nil
+			}
+		}
+	})
+	return func() error {
+		close(stopped)
+		return flushing.Wait()
+	}
+}

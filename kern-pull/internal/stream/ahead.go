@@ -1,0 +1,72 @@
+package stream
+
+import (
+	"context"
+	"io"
+)
+
+const (
+	chunkSize = 512 << 10
+	// chunksAhead rides out a run of small files, which are slow to write and quick to inflate.
+	chunksAhead = 24
+)
+
+type chunk struct {
+	data []byte
+	err  error
+}
+
+type ahead struct {
+	ctx     context.Context
+	full    chan chunk
+	spare   chan []byte
+	current chunk
+	offset  int
+}
+
+// Ahead reads source on another goroutine, until its end or that of ctx, so that
+// producing a stream and consuming it overlap.
+func Ahead(ctx context.Context, source io.Reader) io.Reader {
+	a := &ahead{ctx: ctx, full: make(chan chunk, chunksAhead), spare: make(chan []byte, chunksAhead+2)}
+	go func() {
+		for err := error(nil); err == nil; {
+			var buffer []byte
+			select {
+			case buffer = <-a.spare:
+			default:
+				buffer = make([]byte, chunkSize)
+			}
+			// Not io.ReadFull, which makes a short last chunk look like a truncated source.
+			filled := 0
+			for n := 0; filled < len(buffer) && err == nil; filled += n {
+				n, err = source.Read(buffer[filled:])
+			}
+			select {
+			case a.full <- chunk{buffer[:filled], err}:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return a
+}
+
+func (a *ahead) Read(p []byte) (int, error) {
+	for a.offset == len(a.current.data) {
+		if a.current.err != nil {
+			return 0, a.current.err
+		}
+		if a.current.data != nil {
+			a.spare <- a.current.data
+		}
+		a.offset = 0
+		select {
+		case a.current = <-a.full:
+		case <-a.ctx.Done():
+			a.current = chunk{err: context.Cause(a.ctx)}
+		}
+	}
+	n := copy(p, a.current.data[a.offset:])
+	a.offset += n
+	return n, nil
+}
