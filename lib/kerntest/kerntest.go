@@ -51,13 +51,18 @@ func buildAndRun(m *testing.M) (code int, err error) {
 		return 1, err
 	}
 	defer os.RemoveAll(Bin)
-	_, source, _, _ := runtime.Caller(0)
-	build := exec.Command(filepath.Join(filepath.Dir(source), "../../scripts/build"), Bin)
+	build := exec.Command(script("build"), Bin)
 	build.Stderr = os.Stderr
 	if err := errors.Join(os.Chmod(Bin, 0o755), build.Run()); err != nil {
 		return 1, err
 	}
 	return m.Run(), nil
+}
+
+// script is the path of one of the project's scripts.
+func script(name string) string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "../../scripts", name)
 }
 
 // A Login is an account with a fresh home folder, and so an empty state directory.

@@ -83,8 +83,10 @@ func (p *planner) locateMounts() error {
 		return fmt.Errorf("working folder: %w", err)
 	}
 	if p.Root.Folder != "" {
-		if p.hiddenInRoot, err = p.stateBelow(p.Root.Folder); err != nil {
-			return fmt.Errorf("--rootfs: %w", err)
+		if below, err := p.stateBelow(p.Root.Folder); err != nil {
+			return fmt.Errorf("--rootfs %s: %w", p.Root.Folder, err)
+		} else if len(below) > 0 {
+			return fmt.Errorf("--rootfs %s: kern's own state (%s) is inside it; use another folder, or --image host", p.Root.Folder, p.State)
 		}
 	}
 	return nil

@@ -16,8 +16,7 @@ type planner struct {
 	mounts   []*attachment
 	workdir  location
 
-	stateChain   []ancestor
-	hiddenInRoot []string
+	stateChain []ancestor
 
 	sysctlDir step.Slot // stays writable after /proc/sys is made read-only
 	scratch   *scratch  // nil unless the box has an upper layer on disk

@@ -72,7 +72,6 @@ func (p *planner) restrict(what, source, target string, attributes uint64) {
 }
 
 func (p *planner) attachMounts() {
-	p.hideState("/", p.hiddenInRoot)
 	for _, mount := range p.mounts {
 		p.create(mount.at, mount.isDir, nil)
 		if mount.tree == nil {

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"testing"
+
+	"kern/lib/kerntest"
+)
+
+func TestMain(m *testing.M) { kerntest.Main(m) }
+
+// A login has the busybox image.
+type login struct {
+	*kerntest.Login
+	t *testing.T
+}
+
+func as(t *testing.T, account kerntest.Account) login {
+	t.Helper()
+	l := login{kerntest.As(t, account), t}
+	l.Load("busybox", map[string]any{"Cmd": []string{"sh"}}, kerntest.Busybox(t))
+	return l
+}
+
+func user(t *testing.T) login {
+	t.Helper()
+	t.Parallel()
+	return as(t, kerntest.User)
+}
+
+func everyAccount(t *testing.T, test func(t *testing.T, l login)) {
+	t.Parallel()
+	for _, account := range []kerntest.Account{kerntest.User, kerntest.NoRange, kerntest.Root} {
+		t.Run(string(account), func(t *testing.T) { test(t, as(t, account)) })
+	}
+}
+
+func (l login) boxCommand(args ...string) *exec.Cmd {
+	return l.Command("kern", slices.Concat([]string{"box", "--image", "busybox"}, args)...)
+}
+
+// box runs a box of the busybox image, unless args name another.
+func (l login) box(args ...string) kerntest.Result {
+	l.t.Helper()
+	return l.Run(l.boxCommand(args...))
+}
+
+// sh runs a script in such a box.
+func (l login) sh(script string, flags ...string) kerntest.Result {
+	l.t.Helper()
+	return l.box(shell(script, flags...)...)
+}
+
+func shell(script string, flags ...string) []string {
+	return append(flags, "--", "sh", "-c", script)
+}
+
+// withProbe builds testdata/probe and returns the flags that put it at /probe.
+func (l login) withProbe(buildEnv ...string) []string {
+	l.t.Helper()
+	build := exec.Command("go", "build", "-o", l.Path("probe"), "./testdata/probe")
+	build.Env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, buildEnv)
+	if output, err := build.CombinedOutput(); err != nil {
+		l.t.Fatalf("building the probe: %v\n%s", err, output)
+	}
+	return []string{"-v", l.Path("probe") + ":/probe:ro"}
+}
+
+// rootfs makes the folder ./root, with busybox in it.
+func (l login) rootfs(name string) string {
+	l.t.Helper()
+	l.Shell(`mkdir -p "$1/bin"; cp /bin/busybox "$1/bin"; for a in $(busybox --list | grep -vx busybox); do ln -s busybox "$1/bin/$a"; done`, name).Exits(0)
+	return l.Path(name)
+}
+
+// withStatus gives cmd a descriptor 3, and returns what reads the record from it.
+func (l login) withStatus(cmd *exec.Cmd) func() statusRecord {
+	l.t.Helper()
+	file, err := os.CreateTemp(l.t.TempDir(), "")
+	if err != nil {
+		l.t.Fatal(err)
+	}
+	cmd.ExtraFiles = []*os.File{file}
+	cmd.Args = slices.Insert(cmd.Args, 2, "--status-fd", "3")
+	return func() (record statusRecord) {
+		l.t.Helper()
+		file.Close()
+		if content := readFile(l.t, file.Name()); json.Unmarshal([]byte(content), &record) != nil {
+			l.t.Fatalf("the status is not one JSON record: %q", content)
+		}
+		return record
+	}
+}
+
+func (l login) awaitNoScratch() {
+	l.t.Helper()
+	kerntest.Eventually(l.t, "the writable layers are gone", func() bool {
+		entries, err := os.ReadDir(l.State("scratch"))
+		return err == nil && len(entries) == 0
+	})
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+// withHostFiles runs script as the login, after root has run setup in a mount namespace of their own.
+func (l login) withHostFiles(setup, script string) kerntest.Result {
+	l.t.Helper()
+	cmd := l.Command("unshare", "--mount", "sh", "-ec", setup+`; exec setpriv --reuid "$1" --regid "$2" --clear-groups sh -ec "$3"`,
+		"sh", strconv.Itoa(l.UID), strconv.Itoa(l.GID), script)
+	cmd.SysProcAttr.Credential = nil
+	return l.Run(cmd)
+}

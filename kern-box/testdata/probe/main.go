@@ -1,0 +1,39 @@
+// Command probe asks the kernel what a shell cannot.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+)
+
+func main() {
+	var numbers [7]uintptr
+	for i, word := range os.Args[2:] {
+		n, _ := strconv.ParseUint(word, 0, 64)
+		numbers[i] = uintptr(n)
+	}
+	switch os.Args[1] {
+	case "call": // NUMBER ARG...
+		_, _, errno := syscall.RawSyscall6(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5], numbers[6])
+		fmt.Println(int(errno))
+	case "ping":
+		_, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM, syscall.IPPROTO_ICMP)
+		fmt.Println(err)
+	case "bind": // PORT
+		fd, _ := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+		fmt.Println(syscall.Bind(fd, &syscall.SockaddrInet4{Port: int(numbers[0]), Addr: [4]byte{127, 0, 0, 1}}))
+	case "daemonize": // UID; as the entrypoints of database images do
+		runtime.LockOSThread()
+		syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PDEATHSIG, 0, 0)
+		fmt.Println(syscall.Setuid(int(numbers[0])))
+		fmt.Println(syscall.Exec("/bin/sh", []string{"sh", "-c", "setsid sleep 1000 & echo ready; wait"}, nil))
+	case "touch": // MEGABYTES
+		memory := make([]byte, numbers[0]<<20)
+		for i := 0; i < len(memory); i += 4096 {
+			memory[i] = 1
+		}
+	}
+}
