@@ -40,7 +40,9 @@ func run(args []string) error {
 		if err != nil {
 			return err
 		}
-		store, err := imagestore.Open(dir).Write(func(err error) { cli.Notice("%v", err) })
+		images := imagestore.Open(dir)
+		images.ReleaseReserve()
+		store, err := images.Write(func(err error) { cli.Notice("%v", err) })
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const workLock = "lock"
+const (
+	workLock    = "lock"
+	reserveSize = 1 << 20
+)
 
 // A Writer changes the store. It must run in the caller's mapped user
 // namespace, where it can delete the files of subordinate ids.
@@ -98,5 +101,22 @@ func (w *Writer) Close() error {
 	if err != nil {
 		return fmt.Errorf("cannot reclaim %s (%w); if your subordinate ids have changed, have root delete it", w.work, err)
 	}
-	return w.exclusively(func() error { return os.RemoveAll(w.work) })
+	return w.exclusively(func() error {
+		defer w.keepReserve()
+		return os.RemoveAll(w.work)
+	})
 }
+
+// ReleaseReserve frees the space that the store sets aside, because even
+// removing an image takes a little, and a full disk is when users do that.
+func (s Store) ReleaseReserve() { os.Remove(s.reservePath()) }
+
+// keepReserve does nothing if there is no room; the next writer tries again.
+func (s Store) keepReserve() {
+	if file, err := os.OpenFile(s.reservePath(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+		unix.Fallocate(int(file.Fd()), 0, 0, reserveSize)
+		file.Close()
+	}
+}
+
+func (s Store) reservePath() string { return s.dir.Path("images", "reserve") }

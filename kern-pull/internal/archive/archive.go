@@ -61,9 +61,10 @@ func spool(input io.Reader, temp string) (*os.File, error) {
 	}
 	// Reading it as tar refuses other input at once, however long it is.
 	entries := tar.NewReader(io.TeeReader(stream.Ahead(context.Background(), content), file))
-	for err == nil {
-		if _, err = entries.Next(); err == nil {
-			_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, entries, make([]byte, 256<<10))
+	for buffer := make([]byte, 256<<10); err == nil; {
+		// Next would skip the content too, but in many small writes.
+		if _, err = entries.Read(buffer); err == io.EOF {
+			_, err = entries.Next()
 		}
 	}
 	if err != io.EOF {

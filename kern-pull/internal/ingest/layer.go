@@ -104,7 +104,7 @@ func (l *layer) read(ctx context.Context, consume func(io.Reader) error) error {
 	}
 	l.DiffSize = size.Load()
 	if hashed {
-		return oci.Verify("diff id", l.DiffID, digest.Digest(l.Blob))
+		return oci.Verify("the tar stream with diff id", l.DiffID, digest.Digest(l.Blob))
 	}
-	return oci.Verify("diff id", l.DiffID, hash.Digest())
+	return oci.Verify("the tar stream with diff id", l.DiffID, hash.Digest())
 }

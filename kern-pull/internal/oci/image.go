@@ -3,10 +3,10 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	_ "crypto/sha256" // go-digest uses it only if it is linked
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -39,8 +39,8 @@ type Image struct {
 	Manifest, Config []byte
 }
 
-// CheckDigest refuses a digest that is not safe to use in a path or a URL.
-func CheckDigest(text digest.Digest) error {
+// checkDigest refuses a digest that is not safe to use in a path or a URL.
+func checkDigest(text digest.Digest) error {
 	if !imagename.IsDigest(string(text)) {
 		return fmt.Errorf("it refers to %.100q, which is not a sha256 digest; rebuild the image", text)
 	}
@@ -91,6 +91,7 @@ func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manif
 	if err := json.Unmarshal(image.Config, &config); err != nil {
 		return nil, fmt.Errorf("its configuration is not valid: %w", err)
 	}
+	config.OS = cmp.Or(config.OS, "linux")
 	if err := want.check(config.Platform); err != nil {
 		return nil, err
 	}
@@ -111,7 +112,7 @@ func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manif
 }
 
 func readConfig(ctx context.Context, source Source, descriptor v1.Descriptor) ([]byte, error) {
-	if err := CheckDigest(descriptor.Digest); err != nil {
+	if err := checkDigest(descriptor.Digest); err != nil {
 		return nil, err
 	}
 	blob, err := source.Blob(ctx, string(descriptor.Digest))
@@ -144,7 +145,7 @@ func readLayers(blobs []v1.Descriptor, diffIDs []digest.Digest) ([]imagestore.La
 	chainIDs := identity.ChainIDs(slices.Clone(diffIDs))
 	layers := make([]imagestore.Layer, len(blobs))
 	for i, blob := range blobs {
-		if err := errors.Join(CheckDigest(blob.Digest), CheckDigest(diffIDs[i])); err != nil {
+		if err := cmp.Or(checkDigest(blob.Digest), checkDigest(diffIDs[i])); err != nil {
 			return nil, err
 		}
 		if !strings.Contains(blob.MediaType, ".tar") || strings.HasSuffix(blob.MediaType, "+encrypted") {

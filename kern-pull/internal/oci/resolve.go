@@ -56,7 +56,7 @@ func (p Platform) Runs(platform string) bool {
 // check lets a foreign architecture pass unless a platform was asked for, as an emulator may run it.
 func (p Platform) check(found v1.Platform) error {
 	switch {
-	case found.OS != "linux" && found.OS != "":
+	case found.OS != "linux":
 		return fmt.Errorf("it is an image for %.40q, and kern runs Linux images", found.OS)
 	case p.asked != nil && !platforms.Only(*p.asked).Match(found):
 		return fmt.Errorf("it is for %.100s, not %s; leave out --platform", platforms.Format(found), p.String())
@@ -92,7 +92,7 @@ func (p Platform) Choose(entries []v1.Descriptor) (v1.Descriptor, error) {
 
 // ReadManifest fetches and verifies a manifest or an index.
 func ReadManifest(ctx context.Context, source Source, descriptor v1.Descriptor) ([]byte, error) {
-	if err := CheckDigest(descriptor.Digest); err != nil {
+	if err := checkDigest(descriptor.Digest); err != nil {
 		return nil, err
 	}
 	raw, err := source.Manifest(ctx, string(descriptor.Digest))

@@ -18,7 +18,7 @@ import (
 // folder dest. The copy lies outside the private store, so it is made harmless:
 // it belongs to the caller, who can delete it, and no file in it grants a privilege.
 func Export(layers []string, dest string, host *Host) error {
-	out, err := New(dest, "", host, func() ([]string, error) { return nil, nil })
+	out, err := New(dest, "", host, nothingBelow)
 	if err != nil {
 		return err
 	}

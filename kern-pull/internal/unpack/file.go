@@ -24,7 +24,7 @@ var hole [holeSize]byte
 // files are most of any image, and umoci takes several times as long over them.
 func (l *Layer) create(name string, header *tar.Header, content io.Reader) error {
 	if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeGNUSparse {
-		return l.delegate(l.root, name, *header, nil)
+		return l.delegate(name, *header)
 	}
 	var fd int
 	err := l.replacing(name, func() (err error) {
@@ -152,16 +152,14 @@ func (l *Layer) borrow(entry *layerfs.Entry, name string) (string, error) {
 		return "", err
 	}
 	defer content.Close()
-	// No entry can have this name, so the copy is made like any other file and then moved out.
-	const temporary = "/" + whiteoutPrefix + "borrowed"
-	l.borrowed[name] = l.scratch + "/" + strconv.Itoa(len(l.borrowed))
-	if entry.Stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return l.borrowed[name], l.delegate(l.scratch, path.Base(l.borrowed[name]), *header, nil)
-	}
-	if err := l.create(temporary, header, content); err != nil {
+	copies, err := New(l.scratch, "", l.host, nothingBelow)
+	if err != nil {
 		return "", err
 	}
-	return l.borrowed[name], os.Rename(l.root+temporary, l.borrowed[name])
+	defer copies.Close()
+	number := "/" + strconv.Itoa(len(l.borrowed))
+	l.borrowed[name] = l.scratch + number
+	return l.borrowed[name], copies.create(number, header, content)
 }
 
 // keepLinked makes a borrowed file's own name a link to the copy, if the name is still there.

@@ -81,7 +81,7 @@ func (l *Layer) markDeleted(name string) error {
 	if err := l.needFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	return l.delegate(l.root, path.Join(path.Dir(name), whiteoutPrefix+path.Base(name)), tar.Header{}, nil)
+	return l.delegate(path.Join(path.Dir(name), whiteoutPrefix+path.Base(name)), tar.Header{})
 }
 
 func (l *Layer) markEmptied(name string) error {
@@ -103,5 +103,5 @@ func (l *Layer) markOpaque(name string) error {
 }
 
 func (l *Layer) setAttributes(name string) error {
-	return l.delegate(l.root, name, *l.folders[name], nil)
+	return l.delegate(name, *l.folders[name])
 }

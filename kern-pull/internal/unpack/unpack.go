@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -33,6 +34,8 @@ const (
 
 // Lower waits for the layers below and returns their folders, highest first.
 type Lower func() ([]string, error)
+
+func nothingBelow() ([]string, error) { return nil, nil }
 
 // A Layer is a folder that is being filled. It is not safe for concurrent use.
 // All its paths are clean, absolute within the image, and free of links.
@@ -189,8 +192,8 @@ func (l *Layer) makeRoom(name string) error {
 	if _, isFolder := l.folders[name]; !isFolder {
 		return l.needFolder(path.Dir(name))
 	}
-	err := fs.WalkDir(os.DirFS(l.root+name), ".", func(inside string, _ fs.DirEntry, err error) error {
-		delete(l.folders, path.Join(name, inside))
+	err := filepath.WalkDir(l.root+name, func(file string, _ fs.DirEntry, err error) error {
+		delete(l.folders, strings.TrimPrefix(file, l.root))
 		return err
 	})
 	return errors.Join(err, os.RemoveAll(l.root+name))
@@ -208,8 +211,8 @@ func (l *Layer) replacing(name string, create func() error) error {
 	return create()
 }
 
-// delegate has umoci create an entry, or set the attributes of a folder.
-func (l *Layer) delegate(root, name string, header tar.Header, content io.Reader) error {
+// delegate has umoci create an entry without content, or set the attributes of a folder.
+func (l *Layer) delegate(name string, header tar.Header) error {
 	header.Name = name
-	return l.umoci.UnpackEntry(root, &header, content)
+	return l.umoci.UnpackEntry(l.root, &header, nil)
 }

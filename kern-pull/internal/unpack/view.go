@@ -2,6 +2,7 @@ package unpack
 
 import (
 	"archive/tar"
+	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -12,23 +13,29 @@ import (
 	"kern/lib/layerfs"
 )
 
-// maxLinks is the kernel's limit on links followed in one path.
-const maxLinks = 40
+const (
+	maxLinks = 40  // the kernel's limit on links followed in one path
+	maxDepth = 255 // bounds the work that one name can cause
+)
+
+var errTooDeep = fmt.Errorf("it lies more than %d folders deep, which is the limit", maxDepth)
 
 // resolve follows the links in name as a process whose root is the image, as
 // extracted so far, would. The result need not exist.
 func (l *Layer) resolve(name string) (string, error) {
-	if _, isFolder := l.folders[name]; isFolder {
+	if _, isFolder := l.folders[name]; isFolder && strings.Count(name, "/") <= maxDepth {
 		return name, nil
-	}
-	if len(name) >= unix.PathMax {
-		return "", unix.ENAMETOOLONG
 	}
 	resolved, rest := "/", name
 	for links := 0; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(resolved, part)
+		if strings.Count(next, "/") > maxDepth {
+			return "", errTooDeep
+		} else if len(next) >= unix.PathMax {
+			return "", unix.ENAMETOOLONG
+		}
 		target, err := l.readLink(next)
 		if err != nil {
 			return "", err

@@ -1,0 +1,217 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"kern/lib/imagestore"
+	kt "kern/lib/kerntest"
+	"kern/lib/state"
+)
+
+func TestMain(m *testing.M) { kt.Main(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func decode[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+
+// A user is a login with the image verbs at hand.
+type user struct {
+	*kt.Login
+	t *testing.T
+}
+
+func as(t *testing.T, account kt.Account) user { return user{kt.As(t, account), t} }
+
+func (u user) do(verb string, args ...string) kt.Result {
+	u.t.Helper()
+	return u.Run(u.Command("kern-"+verb, args...))
+}
+
+func (u user) pull(args ...string) imagestore.Line {
+	u.t.Helper()
+	return decode[imagestore.Line](u.t, u.do("pull", args...).Exits(0).Stdout)
+}
+
+func (u user) load(archive kt.Layer, args ...string) kt.Result {
+	u.t.Helper()
+	cmd := u.Command("kern-load", args...)
+	cmd.Stdin = bytes.NewReader(archive.Tar(u.t))
+	return u.Run(cmd)
+}
+
+func (u user) store() imagestore.Store { return imagestore.Open(state.Dir(u.State(""))) }
+
+func (u user) image(ref string) imagestore.Image {
+	u.t.Helper()
+	held, err := u.store().Use(ref)
+	must(u.t, err)
+	held.File.Close()
+	return held.Image
+}
+
+func (u user) glob(pattern string) []string {
+	found, _ := filepath.Glob(u.State(pattern))
+	return found
+}
+
+// hasNothingStored checks that no image, and no remnant of one, is in the store.
+func (u user) hasNothingStored() {
+	u.t.Helper()
+	if left := slices.Concat(u.glob("layers/*/*"), u.glob("images/blobs/*/*"), u.glob("images/records/*"), u.glob("images/tmp/*")); len(left) > 0 {
+		u.t.Fatalf("left in the store: %q", left)
+	}
+	u.do("images", "--json").Prints("[]")
+}
+
+// inside runs a script in a real overlay mount of an image that has been unpacked under one map.
+func (u user) inside(ref, script string) kt.Result {
+	u.t.Helper()
+	keys := u.glob("layers/*")
+	equal(u.t, "id maps", len(keys), 1)
+	var lower string
+	for _, layer := range slices.Backward(u.image(ref).Layers) {
+		lower += layer.Folder + ":"
+	}
+	args := []string{"--mount", "--map-root-user", "--map-auto"}
+	if u.UID == 0 {
+		args = args[:1]
+	} else if path.Base(keys[0]) == "flat" {
+		args = args[:2]
+	}
+	mount := `mkdir -p empty mnt; cd "$1"; mount -t overlay -o "userxattr,lowerdir=$2$HOME/empty" overlay ~/mnt; cd ~/mnt; `
+	return u.Run(u.Command("unshare", append(args, "bash", "-euc", mount+script, "bash", keys[0], lower)...))
+}
+
+const packTree = "tar --create --format=posix --numeric-owner --xattrs --xattrs-include='user.*' --hard-dereference ."
+
+// A tree is the files of a file system, by name.
+type tree map[string]kt.File
+
+func (u user) tree(ref string) tree {
+	u.t.Helper()
+	return readTree(u.t, u.inside(ref, packTree).Exits(0).Quietly().Stdout)
+}
+
+func treeAt(t *testing.T, dir string) tree {
+	t.Helper()
+	cmd := exec.Command("sh", "-c", packTree)
+	cmd.Dir = dir
+	stream, err := cmd.Output()
+	must(t, err)
+	return readTree(t, string(stream))
+}
+
+func readTree(t *testing.T, stream string) tree {
+	t.Helper()
+	files := tree{}
+	for entries := tar.NewReader(strings.NewReader(stream)); ; {
+		header, err := entries.Next()
+		if err == io.EOF {
+			return files
+		}
+		must(t, err)
+		content, err := io.ReadAll(entries)
+		must(t, err)
+		files[path.Clean("/"+header.Name)] = kt.File{Header: *header, Content: string(content)}
+	}
+}
+
+func describe(file kt.File) string {
+	xattrs := maps.Clone(file.PAXRecords)
+	maps.DeleteFunc(xattrs, func(key, _ string) bool { return !strings.HasPrefix(key, "SCHILY.xattr.") })
+	return fmt.Sprintf("%v %d:%d %.40q -> %q %v", file.FileInfo().Mode(), file.Uid, file.Gid, file.Content, file.Linkname, xattrs)
+}
+
+// differences compares times only where want has one from a layer.
+func (got tree) differences(want tree) (report string) {
+	for name := range got {
+		if _, ok := want[name]; !ok {
+			report += fmt.Sprintf("%s: should not exist\n", name)
+		}
+	}
+	for name, w := range want {
+		g, ok := got[name]
+		switch {
+		case !ok:
+			report += fmt.Sprintf("%s: missing\n", name)
+		case describe(g) != describe(w) || g.Content != w.Content:
+			report += fmt.Sprintf("%s: got %s, want %s\n", name, describe(g), describe(w))
+		case w.ModTime.Year() == kt.FileTime.Year() && !g.ModTime.Equal(w.ModTime):
+			report += fmt.Sprintf("%s: got time %v, want %v\n", name, g.ModTime, w.ModTime)
+		}
+	}
+	return report
+}
+
+// small is an image whose one file, /id, holds its name.
+func small(name string) kt.Image {
+	return kt.Image{Name: name, Layers: []kt.Layer{{kt.Regular("id", name, 0o644)}}}
+}
+
+// noise does not compress.
+func noise(seed byte, size int) string {
+	content := make([]byte, size)
+	rand.NewChaCha8([32]byte{seed}).Read(content)
+	return string(content)
+}
+
+func readFile(t *testing.T, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(name)
+	must(t, err)
+	return content
+}
+
+func TestHelpAndUsage(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	for _, verb := range []string{"pull", "load", "images", "rmi"} {
+		if help := u.do(verb, "--help").Exits(0).Quietly().Stdout; !strings.Contains(help, "Examples:\n  kern "+verb) {
+			t.Errorf("kern %s --help has no example:\n%s", verb, help)
+		}
+		u.do(verb, "--bogus").Refuses("--bogus", "kern "+verb+" --help")
+	}
+	const name = "127.0.0.1:1/app"
+	u.do("pull").Refuses("name one image")
+	u.do("pull", "127.0.0.1:1/App").Refuses("lower case")
+	u.do("pull", "http://"+name).Refuses("URL")
+	u.do("pull", "--platform", "windows/amd64", name).Refuses("Linux platform")
+	u.do("pull", "--dest", "", name).Refuses("needs a folder")
+	u.do("pull", "--unpack-as", "me", name).Refuses("two numbers")
+	u.do("pull", "--unpack-as", "1:1", "--dest", "d", name).Refuses("no other flag")
+	u.do("load", "app.tar").Refuses("with -i")
+	u.do("images", "-q", "--json").Refuses("either")
+	u.do("rmi").Refuses("at least one")
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"kern/lib/imagestore"
+	kt "kern/lib/kerntest"
+)
+
+func TestImages(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.do("images").Prints("REPOSITORY   TAG   IMAGE ID   CREATED   SIZE   PLATFORM")
+	u.do("images", "-q").Prints()
+	u.load(kt.Archive(t, small("app:1 app:latest example.test/team/app:1"), small(""))).Exits(0)
+	id := u.image("app").ID
+	short := imagestore.ShortID(id)
+
+	u.Shell(`kern-images | awk 'NR > 1 {print $1, $2, $(NF-1)}'`).
+		Prints("app 1 2.05kB", "app latest 2.05kB", "example.test/team/app 1 2.05kB", "<none> <none> 1.54kB")
+	u.do("images", "-q", "app").Prints(short)
+	u.Shell("kern-images app | wc -l; kern-images app:latest | wc -l; kern-images other | wc -l").Prints("3", "2", "1")
+	u.do("images", "--json", "app:1").Prints(fmt.Sprintf(
+		`[{"image":"docker.io/library/app:1","id":%q,"platform":"linux/%s","created":"2020-02-03T04:05:06Z","size":2048,"layers":1}]`, id, runtime.GOARCH))
+	u.do("images", "App").Refuses("lower case")
+
+	for _, ref := range []string{"app:1", "library/app", "index.docker.io/library/app:1", id, imagestore.Hex(id), short, "sha256:" + short, short[:4]} {
+		equal(t, ref, u.image(ref).ID, id)
+	}
+	for _, ref := range []string{"app:2", "team/app:1", "app@" + id, short[:2], digestOf(nil)} {
+		if _, err := u.store().Use(ref); !errors.Is(err, imagestore.ErrNotFound) {
+			t.Errorf("%s: got %v, want ErrNotFound", ref, err)
+		}
+	}
+	if _, err := u.store().Use("../x"); err == nil || errors.Is(err, imagestore.ErrNotFound) {
+		t.Errorf("an invalid name gave %v", err)
+	}
+}
+
+func TestRmi(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	base := small("base:1 base:2 base:3")
+	child := kt.Image{Name: "child", Layers: append(base.Layers, kt.Layer{file("own")})}
+	u.load(kt.Archive(t, base, child)).Exits(0)
+	baseID, childID := u.image("base:1").ID, u.image("child").ID
+	equal(t, "layers and marks", len(u.glob("layers/*/*")), 2+2)
+
+	u.do("rmi", "base:1").Prints("Untagged: docker.io/library/base:1")
+	u.do("rmi", baseID).Refuses("has 2 names", "--force")
+	u.do("rmi", "-f", imagestore.ShortID(baseID), "absent").
+		Prints("Untagged: docker.io/library/base:2", "Untagged: docker.io/library/base:3", "Deleted: "+baseID)
+	u.inside("child", "ls").Prints("id", "own")
+
+	held, err := u.store().Use("child")
+	must(t, err)
+	u.do("rmi", "child").Refuses("in use")
+	u.do("rmi", "-f", childID).Refuses("in use")
+	u.load(kt.Archive(t, child)).Exits(0)
+	u.do("rmi", "-f", "child").Prints("Untagged: docker.io/library/child:latest")
+	u.inside(childID, "ls").Prints("id", "own")
+	held.File.Close()
+
+	kt.Eventually(t, "no other test's child has the lock", func() bool {
+		return u.do("rmi", "absent", childID).Refuses("no such image: absent").Stdout == "Deleted: "+childID+"\n"
+	})
+	u.hasNothingStored()
+}
+
+func TestMovedNameLeavesTheOldImage(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	old := decode[imagestore.Line](t, u.Load("app", nil, kt.Layer{file("old")}).Stdout)
+	u.Load("app", nil, kt.Layer{file("new")})
+	u.inside("app", "ls").Prints("new")
+	u.inside(old.ID, "ls").Prints("old")
+}
+
+func TestDamagedStoreIsRepairedByRemoval(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.Load("app", nil, kt.Layer{file("f")})
+	image := u.image("app")
+	must(t, os.Remove(u.store().BlobPath(image.Layers[0].Blob)))
+	u.do("pull", "--unpack-as", "5:5", "app").Refuses("missing from the store", "kern rmi -f")
+	must(t, os.WriteFile(u.glob("images/records/*")[0], []byte("{"), 0o600))
+	u.do("images").Refuses("damaged", "kern rmi -f "+imagestore.ShortID(image.ID))
+	u.do("rmi", "-f", imagestore.ShortID(image.ID)).Exits(0)
+	u.hasNothingStored()
+}
+
+func TestLoadRmiAndUseRace(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.NoRange)
+	for _, name := range []string{"a", "b"} {
+		image := kt.Image{Name: name, Layers: []kt.Layer{{file("shared/f")}, {file("shared/" + name)}}}
+		u.WriteFile(name+".tar", string(kt.Archive(t, image).Tar(t)), 0o644)
+	}
+	var results [4]kt.Result
+	var writers sync.WaitGroup
+	for i := range results {
+		writers.Go(func() {
+			results[i] = u.Shell(`for _ in {1..12}; do kern-load -i $1.tar; kern-rmi $1 || true; done`, []string{"a", "b"}[i%2])
+		})
+	}
+	done := make(chan struct{})
+	go func() { writers.Wait(); close(done) }()
+
+	uses := 0
+	kt.Eventually(t, "the writers end", func() bool {
+		if held, err := u.store().Use("a"); err == nil {
+			uses++
+			for i, name := range []string{"f", "a"} {
+				if _, err := os.Stat(u.State("layers/flat/" + held.Layers[i].Folder + "/shared/" + name)); err != nil {
+					t.Error(err)
+				}
+			}
+			held.File.Close()
+		} else if !errors.Is(err, imagestore.ErrNotFound) {
+			t.Error(err)
+		}
+		select {
+		case <-done:
+			return true
+		default:
+			return false
+		}
+	})
+	equal(t, "the image was seen", uses > 0, true)
+	for _, result := range results {
+		for said := range strings.Lines(result.Exits(0).Stderr) {
+			if !strings.Contains(said, "in use") && !strings.Contains(said, "no such image") {
+				t.Error(said)
+			}
+		}
+	}
+	u.do("rmi", "-f", "a", "b").Exits(0)
+	u.hasNothingStored()
+}
