@@ -28,7 +28,7 @@ func TestUsersByNameAndNumber(t *testing.T) {
 	} {
 		l.sh("echo $(id -u) $(id -G) $HOME", "--image", "accounts", "-u", who).Prints(want)
 	}
-	l.sh("cat ~app/note; sed -i /far/d /etc/group; su app -c 'id -u; cat note; touch /etc/f'", "--image", "accounts", "-w", "/home/app").Exits(1).Says("/etc/f: Permission denied")
+	l.sh("cat ~app/note; sed -i /far/d /etc/group; su -s /bin/sh app -c 'id -u; cat note; touch /etc/f'", "--image", "accounts", "-w", "/home/app").Exits(1).Says("/etc/f: Permission denied")
 	l.sh("ls /home/app/new", "--image", "accounts", "--tmpfs", "/home/app/new", "--read-only").Prints()
 }
 

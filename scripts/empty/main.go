@@ -1,0 +1,4 @@
+// Command empty does nothing: it is the floor for any Go program in a benchmark.
+package main
+
+func main() {}
