@@ -144,7 +144,10 @@ func (r *reference) randomEntry(random *rand.Rand) (kt.File, bool) {
 		target := randomPath("a", "b", "c")
 		source, found := onDisk(target)
 		info, err := os.Lstat(source)
-		return kt.Hardlink(name, target), ok && found && err == nil && !info.IsDir() && !strings.HasPrefix(source, place)
+		// The entry must not replace its own target, or the way there.
+		old, _ := os.Lstat(place)
+		ok = ok && source != place && (old == nil || old.Mode().IsRegular())
+		return kt.Hardlink(name, target), ok && found && err == nil && !info.IsDir()
 	case kind < 15:
 		return whiteout(name), ok
 	default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,12 +50,12 @@ func (s Store) Names() ([]Line, error) {
 }
 
 // editNames rewrites the names file, without the names whose image is gone.
-func (s Store) editNames(edit func(names []Line) []Line) error {
-	old, err := s.Names()
+func (w *Writer) editNames(edit func(names []Line) []Line) error {
+	old, err := w.Names()
 	if err != nil {
 		return err
 	}
-	ids, err := recordIDs(s.recordsDir())
+	ids, err := recordIDs(w.recordsDir())
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,15 @@ func (s Store) editNames(edit func(names []Line) []Line) error {
 		}
 		content = fmt.Appendln(content, line.Image, line.ID, line.Digest)
 	}
-	return state.WriteFile(s.namesPath(), content)
+	// By way of the writer's folder, where what a kill leaves is reclaimed.
+	staged := filepath.Join(w.work, "names")
+	if err := state.WriteFile(staged, content); err != nil {
+		return err
+	}
+	if err := os.Rename(staged, w.namesPath()); err != nil {
+		return err
+	}
+	return state.SyncDir(filepath.Dir(w.namesPath()))
 }
 
 // find resolves what a user typed. The Image of the result is empty when that
