@@ -17,6 +17,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"kern/lib/imagestore"
 	kt "kern/lib/kerntest"
 	"kern/lib/state"
@@ -73,11 +75,17 @@ func (u user) load(archive kt.Layer, args ...string) kt.Result {
 
 func (u user) store() imagestore.Store { return imagestore.Open(state.Dir(u.State(""))) }
 
+// release unlocks first, since a child that another test is starting may share the file.
+func release(held *imagestore.Held) {
+	unix.FcntlFlock(held.File.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
+	held.File.Close()
+}
+
 func (u user) image(ref string) imagestore.Image {
 	u.t.Helper()
 	held, err := u.store().Use(ref)
 	must(u.t, err)
-	held.File.Close()
+	release(held)
 	return held.Image
 }
 

@@ -66,7 +66,7 @@ func TestUnpackAs(t *testing.T) {
 		held, err := u.store().Use("img")
 		must(t, err)
 		u.do("pull", "--unpack-as", "7:8", held.ID).Prints()
-		held.File.Close()
+		release(held)
 
 		other := slices.DeleteFunc(u.glob("layers/*"), func(dir string) bool { return dir == usual })[0]
 		key := strings.TrimPrefix(other, u.State("layers")+"/")

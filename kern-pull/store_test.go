@@ -65,11 +65,9 @@ func TestRmi(t *testing.T) {
 	u.load(kt.Archive(t, child)).Exits(0)
 	u.do("rmi", "-f", "child").Prints("Untagged: docker.io/library/child:latest")
 	u.inside(childID, "ls").Prints("id", "own")
-	held.File.Close()
+	release(held)
 
-	kt.Eventually(t, "no other test's child has the lock", func() bool {
-		return u.do("rmi", "absent", childID).Refuses("no such image: absent").Stdout == "Deleted: "+childID+"\n"
-	})
+	equal(t, "after a failure", u.do("rmi", "absent", childID).Refuses("no such image: absent").Stdout, "Deleted: "+childID+"\n")
 	u.hasNothingStored()
 }
 
@@ -121,7 +119,7 @@ func TestLoadRmiAndUseRace(t *testing.T) {
 					t.Error(err)
 				}
 			}
-			held.File.Close()
+			release(held)
 		} else if !errors.Is(err, imagestore.ErrNotFound) {
 			t.Error(err)
 		}
