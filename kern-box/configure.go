@@ -6,9 +6,11 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
+	"kern/lib/boxstore"
 	"kern/lib/idmap"
 	"kern/lib/imagestore"
 	"kern/lib/sandbox"
@@ -21,9 +23,10 @@ func configure(o *options, spec *boxspec.Spec) (config sandbox.Config, err error
 	if config.State, err = state.Open(); err != nil {
 		return config, err
 	}
+	config.Dir = boxstore.Store{State: config.State}.Dir(spec)
 	// A folder's files are the caller's, so it needs the slow id helpers only for another user.
 	pool := idmap.Own()
-	if spec.IDRange = o.rootfs == "" || o.user != "" && !o.keepID || os.Geteuid() == 0; spec.IDRange {
+	if o.rootfs == "" || o.user != "" && !o.keepID || os.Geteuid() == 0 {
 		if pool, err = idmap.Available(); err != nil {
 			return config, err
 		}
@@ -42,13 +45,16 @@ func configure(o *options, spec *boxspec.Spec) (config sandbox.Config, err error
 		return config, err
 	}
 	// A user that the range lacks runs as the caller, so that the image runs at all.
-	if config.IDs = usual; o.keepID || !usual.Contains(account.Owner) {
-		config.IDs, spec.Caller = pool.Map(account.Owner), account.Owner
-		if err := config.Root.Remap(config.State, config.IDs); err != nil {
+	if spec.IDs = usual; o.keepID || !usual.Contains(account.Owner) {
+		spec.IDs = pool.Map(account.Owner)
+		if err := config.Root.Remap(config.State, spec.IDs); err != nil {
 			return config, err
 		}
 	}
-	account.Groups = slices.DeleteFunc(account.Groups, func(gid uint32) bool { return !config.IDs.GIDs.Contains(gid) })
+	account.User = account.Within(spec.IDs)
+	if err := o.inherit(spec, config.Root.Config); err != nil {
+		return config, err
+	}
 	return config, o.fillProcess(spec, config.Root.Config, account)
 }
 
@@ -91,6 +97,7 @@ func (o *options) fillProcess(spec *boxspec.Spec, image imagestore.Config, accou
 	if spec.Confinement.Nesting {
 		defaults = append(defaults, "KERN_STATE_DIR="+sandbox.NestedStateDir)
 	}
+	spec.HomeFollowsUser = !slices.ContainsFunc(slices.Concat(image.Env, process.Env), func(v string) bool { return strings.HasPrefix(v, "HOME=") })
 	process.Env = boxspec.MergeEnv(defaults, image.Env, process.Env)
 	process.Workdir = path.Join("/", cmp.Or(o.workdir, image.WorkingDir))
 	process.User = account.User

@@ -41,7 +41,8 @@ func TestReadOnly(t *testing.T) {
 	l.Shell("mkdir w").Exits(0)
 	l.sh("touch /f || touch /tmp/f || echo >>/etc/hosts || touch /dev/shm/f", "--read-only").Exits(0).Says("/f: Read-only", "hosts: Read-only")
 	l.sh("touch f || touch /new/w/f /scratch/f", "--read-only", "-v", "./w:/new/w", "--tmpfs", "/scratch", "-w", "/made").Exits(0).Says("Read-only")
-	l.Shell("ls w .local/share/kern/scratch").Prints(".local/share/kern/scratch:", "", "w:", "f")
+	l.Shell("ls w").Prints("f")
+	l.awaitNoScratch()
 }
 
 func TestRootfs(t *testing.T) {

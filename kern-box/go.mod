@@ -9,4 +9,6 @@ require (
 	kern/lib v0.0.0
 )
 
+require github.com/docker/go-units v0.5.0
+
 replace kern/lib => ../lib

@@ -2,10 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"kern/lib/kerntest"
@@ -21,8 +23,17 @@ type login struct {
 
 func as(t *testing.T, account kerntest.Account) login {
 	t.Helper()
-	l := login{kerntest.As(t, account), t}
+	l := withoutImages(t, account)
 	l.Load("busybox", map[string]any{"Cmd": []string{"sh"}}, kerntest.Busybox(t))
+	return l
+}
+
+func withoutImages(t *testing.T, account kerntest.Account) login {
+	t.Helper()
+	l := login{kerntest.As(t, account), t}
+	stop := l.Command("kern", "stop", "--all", "-t", "0")
+	stop = &exec.Cmd{Path: stop.Path, Args: stop.Args, Env: stop.Env, SysProcAttr: stop.SysProcAttr} // the test's context ends first
+	t.Cleanup(func() { stop.Run() })
 	return l
 }
 
@@ -127,4 +138,53 @@ func (l login) withHostFiles(setup, script string) kerntest.Result {
 		"sh", strconv.Itoa(l.UID), strconv.Itoa(l.GID), script)
 	cmd.SysProcAttr.Credential = nil
 	return l.Run(cmd)
+}
+
+// detach starts a script in a detached box, and returns the box's id.
+func (l login) detach(name, script string, flags ...string) string {
+	l.t.Helper()
+	return strings.TrimSpace(l.sh(script, append(flags, name, "-d")...).Exits(0).Stdout)
+}
+
+// serving is a script that runs until it gets TERM, and says when it can.
+const serving = "trap 'echo bye; exit 0' TERM; echo ready; while :; do sleep 1000 & wait; done"
+
+// serve starts a detached box that runs script and then serves.
+func (l login) serve(name, script string, flags ...string) string {
+	l.t.Helper()
+	id := l.detach(name, script+"\n"+serving, flags...)
+	l.awaitLog(name, "ready")
+	return id
+}
+
+func (l login) awaitLog(name, text string) {
+	l.t.Helper()
+	kerntest.Eventually(l.t, name+" logs "+text, func() bool { return strings.Contains(l.Kern("logs", name).Stdout, text) })
+}
+
+func (l login) inspect(name, template string) string {
+	l.t.Helper()
+	return strings.TrimSpace(l.Kern("inspect", "-f", template, name).Exits(0).Stdout)
+}
+
+func (l login) awaitInspect(name, template, want string) {
+	l.t.Helper()
+	kerntest.Eventually(l.t, name+"'s "+template+" is "+want, func() bool { return l.inspect(name, template) == want })
+}
+
+func (l login) exec(name, script string, flags ...string) kerntest.Result {
+	l.t.Helper()
+	return l.Kern(shell(script, append([]string{"exec", name}, flags...)...)...)
+}
+
+// processes returns the supervisor, the keeper and the workload of a running box.
+func (l login) processes(name string) (supervisor, keeper, workload int) {
+	l.t.Helper()
+	parent := func(pid int) (parent int) {
+		_, rest, _ := strings.Cut(readFile(l.t, fmt.Sprint("/proc/", pid, "/status")), "PPid:")
+		fmt.Sscan(rest, &parent)
+		return parent
+	}
+	workload, _ = strconv.Atoi(l.inspect(name, "{{.State.Pid}}"))
+	return parent(parent(workload)), parent(workload), workload
 }

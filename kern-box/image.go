@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
-	"kern/lib/boxroot"
 	"kern/lib/imagestore"
+	"kern/lib/sibling"
 )
 
 // maxImageLine is far above any line that kern-pull prints.
@@ -37,7 +37,7 @@ func (o *options) holdImage(store imagestore.Store) (name string, held *imagesto
 	if o.pull == "never" || o.plan {
 		return "", nil, fmt.Errorf("image %s would have to be pulled, which --pull never and --plan do not do; run 'kern pull %[1]s' first", o.image)
 	}
-	output, err := boxroot.RunPull("--", o.image)
+	output, err := sibling.Run("kern-pull", "--", o.image)
 	if err != nil {
 		return "", nil, err
 	}

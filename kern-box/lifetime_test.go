@@ -120,7 +120,7 @@ func TestStatus(t *testing.T) {
 
 func TestManyBoxesAtOnceFromAFreshState(t *testing.T) {
 	t.Parallel()
-	l := login{kerntest.As(t, kerntest.User), t}
+	l := withoutImages(t, kerntest.User)
 	l.Shell(`seq 40 | xargs -P 40 -I N kern box --image host -- sh -c 'echo N >/f; cat /f' | sort -u | wc -l`).Prints("40").Quietly()
 	l.awaitNoScratch()
 }

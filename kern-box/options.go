@@ -12,10 +12,12 @@ var command = cli.Command{
 	Usage: "[NAME] [flags] [-- COMMAND...]",
 	About: `Run a command in a new, isolated box. Its root is --image, --rootfs or, with
 neither, the image that kern pull names on stdin. What it writes there is thrown
-away. It has no network and no host files unless you ask for them.`,
+away, unless it is detached: then it is kept until kern rm. It has no network
+and no host files unless you ask for them.`,
 	Examples: []string{
 		"kern box --image host -- echo hello",
 		"kern box dev --image alpine -it -- sh",
+		"kern box db --image postgres -d --restart always -v data:/var/lib/postgresql --secret ./password",
 		"kern pull alpine | kern box dev -- cat /etc/os-release",
 		"kern box job --image python:3.12-slim --security-profile untrusted -v ./job:/w -- python3 /w/x.py",
 	},
@@ -40,6 +42,12 @@ type options struct {
 	capAdd, capDrop, securityOpts []string
 	ulimits, sysctls              []string
 
+	detach, remove, init bool
+	labels, secrets      []string
+	stopSignal           string
+	stopTimeout          flagtype.Grace
+	service              serviceOptions
+
 	timeout  flagtype.Duration
 	statusFD int
 	plan     bool
@@ -49,11 +57,13 @@ type options struct {
 }
 
 func (o *options) define(f *pflag.FlagSet) {
+	f.StringVar(&o.name, "name", "", "call the box `NAME`, as the first word does")
 	f.StringVar(&o.image, "image", "", "run the image `REF`; \"host\" is the host's own programs")
 	f.StringVar(&o.pull, "pull", "missing", "`WHEN` to pull the image: missing, always or never")
 	f.StringVar(&o.rootfs, "rootfs", "", "run the folder `DIR`, which is not changed")
 	f.BoolVar(&o.readOnly, "read-only", false, "make the root read-only")
-	f.StringArrayVarP(&o.volumes, "volume", "v", nil, "bind a host path, as `SRC:DST[:ro]`")
+	f.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount a host path or a named volume, as `SRC:DST[:ro]`")
+	f.StringArrayVar(&o.secrets, "secret", nil, "show a file in /run/secrets, from memory, as `FILE[:NAME]`")
 	f.StringArrayVar(&o.tmpfs, "tmpfs", nil, "mount a folder in memory, as `DST[:size=64m,...]`")
 
 	f.BoolVarP(&o.interactive, "interactive", "i", false, "pass stdin to the command")
@@ -75,6 +85,14 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringArrayVar(&o.ulimits, "ulimit", nil, "set a resource limit, as `NAME=SOFT[:HARD]`")
 	f.StringArrayVar(&o.sysctls, "sysctl", nil, "set one of the box's kernel settings, as `NAME=VALUE`")
 
+	f.BoolVarP(&o.detach, "detach", "d", false, "run in the background under a supervisor, and print the box's id")
+	f.BoolVar(&o.remove, "rm", false, "remove a detached box when it ends, as one in the foreground always is")
+	o.service.define(f)
+	f.BoolVar(&o.init, "init", false, "run the command under a PID 1 that reaps orphans and passes signals on")
+	f.StringVar(&o.stopSignal, "stop-signal", "", "the `SIGNAL` that kern stop sends (default: the image's, or TERM)")
+	f.Var(&o.stopTimeout, "stop-timeout", "the `TIME` that kern stop waits before it kills; -1 for ever")
+	f.StringArrayVarP(&o.labels, "label", "l", nil, "set the label `KEY=VALUE`")
+
 	f.Var(&o.timeout, "timeout", "kill the box after `TIME`, such as 30 or 1m30s")
 	f.IntVar(&o.statusFD, "status-fd", 0, "write a JSON record of how the box ended to descriptor `N`")
 	f.BoolVar(&o.plan, "plan", false, "print the steps and run nothing")
@@ -88,14 +106,17 @@ func parseOptions(args []string) (*options, error) {
 		}
 		return pflag.NormalizedName(name)
 	})
-	o := &options{flags: flags}
+	o := &options{flags: flags, stopTimeout: flagtype.Grace(defaultStopTimeout)}
 	o.define(flags)
-	if err := command.Parse(flags, args); err != nil {
+	if err := command.Parse(flags, joinRestartPolicy(args)); err != nil {
 		return nil, err
 	}
 	words := flags.Args()
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		words, o.command = words[:dash], words[dash:]
+	}
+	if o.name != "" {
+		words = append([]string{o.name}, words...)
 	}
 	if len(words) > 1 {
 		return nil, command.UsageError("%q follows the box's name %q; put the command after --", words[1], words[0])

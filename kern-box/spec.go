@@ -4,20 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path"
-	"strconv"
-	"strings"
 
 	"kern/lib/boxspec"
 )
 
-// maxNameLength is the longest host name that the kernel takes.
-const maxNameLength = 64
-
 // spec checks the options and fills in what does not depend on the image.
 func (o *options) spec() (*boxspec.Spec, error) {
-	id := strconv.FormatUint(1<<48|rand.Uint64N(1<<48), 16)[1:]
+	id := boxspec.NewID()
 	spec := &boxspec.Spec{
 		ID:       id,
 		Name:     cmp.Or(o.name, id),
@@ -27,7 +21,9 @@ func (o *options) spec() (*boxspec.Spec, error) {
 		HostNet:  o.network == "host",
 		Process:  boxspec.Process{Terminal: o.terminal},
 	}
-	for _, fill := range []func(*boxspec.Spec) error{o.checkWords, o.fillRoot, o.fillConfinement, o.fillMounts, o.fillSettings, o.fillEnv} {
+	for _, fill := range []func(*boxspec.Spec) error{
+		o.checkWords, o.fillRoot, o.fillConfinement, o.fillMounts, o.fillSettings, o.fillEnv, o.fillService, o.fillLifecycle,
+	} {
 		if err := fill(spec); err != nil {
 			return nil, err
 		}
@@ -36,23 +32,19 @@ func (o *options) spec() (*boxspec.Spec, error) {
 }
 
 func (o *options) checkWords(spec *boxspec.Spec) error {
-	const rule = "use up to 64 letters, digits, '_', '.' and '-', starting with a letter or digit"
+	if err := boxspec.CheckName(spec.Name, boxspec.MaxBoxName); err != nil {
+		return fmt.Errorf("%w (an image goes after --image, a command after --)", err)
+	}
+	if err := boxspec.CheckName(spec.Hostname, boxspec.MaxBoxName); err != nil {
+		return fmt.Errorf("--hostname: %w", err)
+	}
 	switch {
-	case !validName(spec.Name):
-		return fmt.Errorf("%q cannot name a box; %s (an image goes after --image, a command after --)", spec.Name, rule)
-	case !validName(spec.Hostname):
-		return fmt.Errorf("--hostname %q: %s", spec.Hostname, rule)
 	case o.network != "none" && o.network != "host":
 		return fmt.Errorf("--net %s is not supported; use none or host", o.network)
 	case o.workdir != "" && !path.IsAbs(o.workdir):
 		return fmt.Errorf("-w %s: the path must be absolute", o.workdir)
 	}
 	return nil
-}
-
-func validName(name string) bool {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	return len(name) <= maxNameLength && strings.Contains(alphanumeric, name[:1]) && strings.Trim(name, alphanumeric+"_.-") == ""
 }
 
 func (o *options) fillRoot(spec *boxspec.Spec) (err error) {
@@ -81,7 +73,7 @@ func (o *options) fillMounts(spec *boxspec.Spec) error {
 		return err
 	}
 	spec.Mounts = append(volumes, tmpfs...)
-	targets := map[string]bool{}
+	targets := map[string]bool{boxspec.SecretsDir: len(o.secrets) > 0}
 	for _, mount := range spec.Mounts {
 		if targets[mount.Target] {
 			return fmt.Errorf("two mounts are on %s; one would hide the other", mount.Target)

@@ -17,12 +17,41 @@ var subjects = []struct {
 }{
 	{"Boxes", []verbHelp{
 		{"box", "run a command in a new, isolated box"},
+		{"exec", "run a command in a running box"},
+		{"attach", "connect your streams to a detached box"},
+		{"stop", "end boxes in good order"},
+		{"kill", "send a signal to boxes"},
+		{"start", "start stopped boxes again"},
+		{"pause", "freeze boxes"},
+		{"unpause", "let frozen boxes go on"},
+		{"wait", "wait for boxes to end, and print their exit codes"},
+		{"rm", "remove stopped boxes"},
+	}},
+	{"Looking at boxes", []verbHelp{
+		{"ps", "list boxes"},
+		{"logs", "print what a detached box has written"},
+		{"inspect", "print the configuration and state of boxes"},
+		{"stats", "show what boxes are using"},
+		{"events", "print what happens to boxes"},
+	}},
+	{"Files", []verbHelp{
+		{"cp", "copy files into or out of a box"},
+		{"diff", "list what a box has changed"},
+		{"volume", "manage volumes"},
 	}},
 	{"Images", []verbHelp{
 		{"pull", "fetch an image from a registry"},
 		{"load", "read images from a Docker or OCI archive"},
 		{"images", "list the stored images"},
 		{"rmi", "remove images"},
+	}},
+	{"The host", []verbHelp{
+		{"config", "list and edit resource profiles"},
+		{"validate", "check the file of profiles"},
+		{"gc", "reclaim the disk space that nothing uses"},
+	}},
+	{"Run by other verbs", []verbHelp{
+		{"init", "supervise a detached box"},
 	}},
 }
 

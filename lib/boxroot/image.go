@@ -1,14 +1,9 @@
 package boxroot
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
 	"slices"
-	"syscall"
 
-	"kern/lib/cli"
+	"kern/lib/boxspec"
 	"kern/lib/idmap"
 	"kern/lib/imagestore"
 	"kern/lib/sibling"
@@ -47,24 +42,34 @@ func (r *Root) Remap(stateDir state.Dir, ids idmap.Map) error {
 	if store.Unpacked(r.held.Image, key) {
 		return nil
 	}
-	_, err := RunPull("--unpack-as", ids.Caller.String(), r.held.ID)
+	_, err := sibling.Run("kern-pull", "--unpack-as", ids.Caller.String(), r.held.ID)
 	return err
 }
 
-// RunPull runs kern-pull, which reports its own progress and errors, and returns its stdout.
-func RunPull(args ...string) ([]byte, error) {
-	path, err := sibling.Find("kern-pull")
+// Reopen returns the root of a box that was created earlier.
+func Reopen(stateDir state.Dir, spec *boxspec.Spec) (*Root, error) {
+	if spec.Rootfs != "" {
+		return Folder(stateDir, spec.Rootfs)
+	} else if spec.ImageID == "" {
+		return Host(stateDir)
+	}
+	held, err := imagestore.Open(stateDir).Use(spec.ImageID)
 	if err != nil {
 		return nil, err
 	}
-	pull := exec.Command(path, args...)
-	pull.Stderr = os.Stderr
-	pull.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	output, err := pull.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == cli.ExitFailed {
-		return nil, &cli.Exit{Code: cli.ExitFailed}
-	} else if err != nil {
-		return nil, fmt.Errorf("kern-pull: %w", err)
+	root, err := Image(stateDir, held, spec.IDs.Usual())
+	if err == nil {
+		err = root.Remap(stateDir, spec.IDs)
 	}
-	return output, nil
+	if err != nil {
+		held.File.Close()
+	}
+	return root, err
+}
+
+// Close lets go of the image.
+func (r *Root) Close() {
+	if r.held != nil {
+		r.held.File.Close()
+	}
 }

@@ -22,6 +22,12 @@ type Account struct {
 	Home string
 }
 
+// Within is the account's user, less the supplementary groups that ids lacks.
+func (a Account) Within(ids idmap.Map) boxspec.User {
+	a.Groups = slices.DeleteFunc(slices.Clone(a.Groups), func(gid uint32) bool { return !ids.GIDs.Contains(gid) })
+	return a.User
+}
+
 // LookupUser resolves USER[:GROUP], by name or number, in the root's own account files.
 func (r *Root) LookupUser(who string) (Account, error) {
 	return LookupUser(who, func(path string) ([]byte, error) { return r.Files.ReadFile(path, MaxAccountFileSize) })

@@ -10,11 +10,13 @@ import (
 	"strings"
 )
 
-// A Mount puts a host path, or else a new tmpfs, at Target.
+// A Mount puts a host path, a volume or else a new tmpfs at Target.
 type Mount struct {
-	Source   string `json:"source,omitempty"` // absolute
-	Target   string `json:"target"`
-	ReadOnly bool   `json:"read_only"`
+	Source    string `json:"source,omitempty"` // absolute
+	Volume    string `json:"volume,omitempty"`
+	Anonymous bool   `json:"anonymous,omitempty"` // the volume was made for this box, and has a random name
+	Target    string `json:"target"`
+	ReadOnly  bool   `json:"read_only"`
 
 	// For a tmpfs:
 	Exec    bool     `json:"exec,omitempty"`
@@ -22,7 +24,12 @@ type Mount struct {
 	Options []string `json:"options,omitempty"`
 }
 
-// ParseVolume parses SRC:DST[:ro|rw].
+// AnonymousVolume is a new volume at target.
+func AnonymousVolume(target string) Mount {
+	return Mount{Volume: NewID() + NewID(), Anonymous: true, Target: target}
+}
+
+// ParseVolume parses [SRC:]DST[:ro|rw], where SRC is a host path or the name of a volume.
 func ParseVolume(text string) (Mount, error) {
 	mount, err := parseVolume(text)
 	if err != nil {
@@ -33,7 +40,11 @@ func ParseVolume(text string) (Mount, error) {
 
 func parseVolume(text string) (mount Mount, err error) {
 	parts := strings.Split(text, ":")
-	if len(parts) < 2 || len(parts) > 3 || parts[0] == "" {
+	if len(parts) == 1 {
+		target, err := parseTarget(text)
+		return AnonymousVolume(target), err
+	}
+	if len(parts) > 3 || parts[0] == "" {
 		return mount, errors.New("write SRC:DST or SRC:DST:ro")
 	}
 	if len(parts) == 3 {
@@ -42,14 +53,18 @@ func parseVolume(text string) (mount Mount, err error) {
 		}
 		mount.ReadOnly = parts[2] == "ro"
 	}
-	if !strings.Contains(parts[0], "/") && !strings.HasPrefix(parts[0], ".") {
-		return mount, fmt.Errorf("named volumes are not supported; for the host folder write ./%s", parts[0])
-	}
-	if mount.Source, err = HostPath(parts[0]); err != nil {
+	if mount.Target, err = parseTarget(parts[1]); err != nil {
 		return mount, err
 	}
-	mount.Target, err = parseTarget(parts[1])
-	return mount, err
+	if strings.Contains(parts[0], "/") || strings.HasPrefix(parts[0], ".") {
+		mount.Source, err = HostPath(parts[0])
+		return mount, err
+	}
+	mount.Volume = parts[0]
+	if err := CheckName(mount.Volume, MaxVolumeName); err != nil {
+		return mount, fmt.Errorf("%w (a host path starts with / or ./)", err)
+	}
+	return mount, nil
 }
 
 // HostPath returns the absolute, link-free path of a file that must exist.

@@ -1,7 +1,13 @@
 // Package boxspec describes a box: everything that must be known to start it.
 package boxspec
 
-import "kern/lib/idmap"
+import (
+	"cmp"
+	"syscall"
+	"time"
+
+	"kern/lib/idmap"
+)
 
 // A Spec is a box with every default filled in.
 type Spec struct {
@@ -18,12 +24,24 @@ type Spec struct {
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
 	HostNet bool     `json:"host_net"`
 
-	IDRange bool        `json:"id_range"` // map all of the caller's ids, not only its own
-	Caller  idmap.Owner `json:"caller"`   // who the caller is inside
+	Secrets []Secret `json:"secrets,omitempty"`
 
-	Confinement Confinement `json:"confinement"`
-	Process     Process     `json:"process"`
+	IDs             idmap.Map   `json:"ids"`
+	Confinement     Confinement `json:"confinement"`
+	Process         Process     `json:"process"`
+	HomeFollowsUser bool        `json:"home_follows_user"` // neither the image nor the user has set HOME
+	Init            bool        `json:"init"`
+
+	Created     time.Time         `json:"created"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Timeout     time.Duration     `json:"timeout,omitempty"`
+	StopSignal  syscall.Signal    `json:"stop_signal"`
+	StopTimeout time.Duration     `json:"stop_timeout"`      // negative for no limit
+	Service     *Service          `json:"service,omitempty"` // nil for a box in the foreground
 }
+
+// Durable reports whether the box outlives its run.
+func (s *Spec) Durable() bool { return s.Service != nil && !s.Service.AutoRemove }
 
 // Confinement binds every process of a box.
 type Confinement struct {
@@ -47,4 +65,17 @@ type Process struct {
 type User struct {
 	idmap.Owner
 	Groups []uint32 `json:"groups,omitempty"`
+}
+
+// RootName is the image or the folder that the box was made from.
+func (s *Spec) RootName() string { return cmp.Or(s.Image, s.Rootfs) }
+
+// AnonymousVolumes returns the names of the volumes that were made for the box.
+func (s *Spec) AnonymousVolumes() (names []string) {
+	for _, mount := range s.Mounts {
+		if mount.Anonymous {
+			names = append(names, mount.Volume)
+		}
+	}
+	return names
 }

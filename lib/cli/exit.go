@@ -46,6 +46,12 @@ func (h *Hinted) Unwrap() error { return h.Err }
 // Main calls run with the arguments, reports its error and exits.
 func Main(run func(args []string) error) {
 	err := run(os.Args[1:])
+	Report(err)
+	os.Exit(ExitCode(err))
+}
+
+// Report prints an error, if it has anything to say.
+func Report(err error) {
 	if exit, ok := errors.AsType[*Exit](err); err != nil && (!ok || exit.Err != nil) {
 		Notice("%v", err)
 	}
@@ -54,7 +60,6 @@ func Main(run func(args []string) error) {
 			fmt.Fprintln(os.Stderr, Printable(line))
 		}
 	}
-	os.Exit(ExitCode(err))
 }
 
 // ExitCode is the code with which Main exits for err.

@@ -2,6 +2,7 @@ package idmap
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,12 +19,15 @@ import (
 // helpers are slow, so they run side by side while the caller does other work
 // and then calls wait.
 func (m Map) Start(pid int) (wait func() error) {
-	if m.helpers == (helpers{}) {
+	if m.Single() || os.Geteuid() == 0 {
 		err := m.write("/proc/" + strconv.Itoa(pid))
 		return func() error { return err }
 	}
-	waitUID := startHelper(m.helpers.uid, pid, m.UIDs)
-	waitGID := startHelper(m.helpers.gid, pid, m.GIDs)
+	if uidHelper() == "" || gidHelper() == "" {
+		return func() error { return errors.New(missingHelpers) }
+	}
+	waitUID := startHelper(uidHelper(), pid, m.UIDs)
+	waitGID := startHelper(gidHelper(), pid, m.GIDs)
 	return func() error { return cmp.Or(waitUID(), waitGID()) }
 }
 

@@ -10,7 +10,11 @@ import (
 )
 
 // An Extent maps Count consecutive ids, starting at Box inside the namespace and at Host outside.
-type Extent struct{ Box, Host, Count uint32 }
+type Extent struct {
+	Box   uint32 `json:"box"`
+	Host  uint32 `json:"host"`
+	Count uint32 `json:"count"`
+}
 
 func (e Extent) String() string { return fmt.Sprintf("%d+%d=%d", e.Box, e.Count, e.Host) }
 
@@ -53,9 +57,9 @@ func (o Owner) String() string { return fmt.Sprintf("%d:%d", o.UID, o.GID) }
 
 // A Map is the whole mapping of a user namespace.
 type Map struct {
-	UIDs, GIDs Extents
-	Caller     Owner // who the caller is inside
-	helpers    helpers
+	UIDs   Extents `json:"uids"`
+	GIDs   Extents `json:"gids"`
+	Caller Owner   `json:"caller"` // who the caller is inside
 }
 
 // Single reports whether the caller's ids are the only ones in the namespace.
@@ -85,11 +89,33 @@ func (m Map) Key() string {
 // from 0 around them. Owner{} gives the usual map, where the caller is root.
 func (p Pool) Map(inside Owner) Map {
 	return Map{
-		UIDs:    arrange(inside.UID, p.caller.UID, p.uids),
-		GIDs:    arrange(inside.GID, p.caller.GID, p.gids),
-		Caller:  inside,
-		helpers: p.helpers,
+		UIDs:   arrange(inside.UID, p.caller.UID, p.uids),
+		GIDs:   arrange(inside.GID, p.caller.GID, p.gids),
+		Caller: inside,
 	}
+}
+
+// Usual is the map of the same ids in which the caller is root.
+func (m Map) Usual() Map {
+	if m.Caller == (Owner{}) {
+		return m
+	}
+	others := func(extents Extents, inside uint32) (caller uint32, spans []span) {
+		for _, e := range extents {
+			if last := len(spans) - 1; e.Box == inside {
+				caller = e.Host
+			} else if last >= 0 && e.Box == inside+1 && spans[last].first+spans[last].count == e.Host {
+				spans[last].count += e.Count // as it was before the caller's id split it
+			} else {
+				spans = append(spans, span{e.Host, e.Count})
+			}
+		}
+		return caller, spans
+	}
+	var pool Pool
+	pool.caller.UID, pool.uids = others(m.UIDs, m.Caller.UID)
+	pool.caller.GID, pool.gids = others(m.GIDs, m.Caller.GID)
+	return pool.Map(Owner{})
 }
 
 func arrange(callerInside, caller uint32, spans []span) Extents {

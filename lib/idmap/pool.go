@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -18,7 +19,6 @@ import (
 type Pool struct {
 	caller     Owner
 	uids, gids []span // without the caller's own
-	helpers    helpers
 
 	// Lack says why the pool holds the caller's ids alone, and how to get more.
 	// It is empty when there is a range.
@@ -26,9 +26,6 @@ type Pool struct {
 }
 
 type span struct{ first, count uint32 }
-
-// helpers are the paths of newuidmap and newgidmap, when a map needs them.
-type helpers struct{ uid, gid string }
 
 // Caller is the caller's ids on the host.
 func Caller() Owner { return Owner{uint32(os.Geteuid()), uint32(os.Getegid())} }
@@ -60,17 +57,20 @@ func Available() (Pool, error) {
 	if len(uids) == 0 || len(gids) == 0 {
 		return pool, nil
 	}
-	if pool.caller.UID != 0 {
-		found := helpers{findHelper("newuidmap"), findHelper("newgidmap")}
-		if found.uid == "" || found.gid == "" {
-			pool.Lack = "newuidmap and newgidmap are missing; install the uidmap (or shadow-utils) package"
-			return pool, nil
-		}
-		pool.helpers = found
+	if pool.caller.UID != 0 && (uidHelper() == "" || gidHelper() == "") {
+		pool.Lack = missingHelpers
+		return pool, nil
 	}
 	pool.uids, pool.gids, pool.Lack = uids, gids, ""
 	return pool, nil
 }
+
+const missingHelpers = "newuidmap and newgidmap are missing; install the uidmap (or shadow-utils) package"
+
+var (
+	uidHelper = sync.OnceValue(func() string { return findHelper("newuidmap") })
+	gidHelper = sync.OnceValue(func() string { return findHelper("newgidmap") })
+)
 
 // findHelper tries the usual place first, so that the map, and with it the
 // owners of stored files, does not depend on the caller's PATH.

@@ -4,6 +4,7 @@ package imagestore
 
 import (
 	"strings"
+	"time"
 
 	"kern/lib/imagename"
 )
@@ -31,6 +32,21 @@ type Config struct {
 	Env        []string `json:"env,omitempty"`
 	WorkingDir string   `json:"working_dir,omitempty"`
 	User       string   `json:"user,omitempty"`
+
+	Volumes     []string          `json:"volumes,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	StopSignal  string            `json:"stop_signal,omitempty"`
+	Healthcheck *Healthcheck      `json:"healthcheck,omitempty"`
+}
+
+// A Healthcheck is an image's HEALTHCHECK. A zero is the default.
+type Healthcheck struct {
+	Test          []string      `json:"test,omitempty"` // starts with CMD, CMD-SHELL or NONE
+	Interval      time.Duration `json:"interval,omitempty"`
+	Timeout       time.Duration `json:"timeout,omitempty"`
+	StartPeriod   time.Duration `json:"start_period,omitempty"`
+	StartInterval time.Duration `json:"start_interval,omitempty"`
+	Retries       int           `json:"retries,omitempty"`
 }
 
 // A Layer is one step of an image's file system.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxstore"
 	"kern/lib/state"
 )
 
@@ -37,6 +38,12 @@ func (w *Writer) Remove(ref string, force bool) (removal Removal, err error) {
 		} else if !inUse {
 			return err
 		}
+		// A box is listed before its creator lets go of the record, so none is missed.
+		boxes, err := boxstore.Store{State: w.dir}.List()
+		if err != nil {
+			return err
+		}
+		inUse = inUse || slices.ContainsFunc(boxes, func(box *boxstore.Box) bool { return box.Spec.ImageID == found.ID })
 		names, err := w.Names()
 		if err != nil {
 			return err
@@ -79,7 +86,7 @@ func (w *Writer) sweep() error {
 		return err
 	}
 	for _, blob := range blobs {
-		if err := os.Remove(blob); err != nil {
+		if err := w.delete(blob); err != nil {
 			return err
 		}
 	}

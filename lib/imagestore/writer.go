@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"kern/lib/tree"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -19,8 +21,9 @@ const (
 // namespace, where it can delete the files of subordinate ids.
 type Writer struct {
 	Store
-	work string   // this writer's folder in the temporary area
-	lock *os.File // tells other writers that work is not abandoned
+	work  string   // this writer's folder in the temporary area
+	lock  *os.File // tells other writers that work is not abandoned
+	freed int64
 }
 
 // Write starts a writer, and reclaims what killed writers left. Files that
@@ -49,6 +52,7 @@ func (s Store) Write(warn func(error)) (*Writer, error) {
 		if err := dead.Close(); err != nil {
 			warn(err)
 		}
+		w.freed += dead.freed
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +99,7 @@ func (w *Writer) Close() error {
 	names, err := listDir(w.work)
 	for _, name := range names {
 		if name != workLock {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(w.work, name)))
+			err = errors.Join(err, w.delete(filepath.Join(w.work, name)))
 		}
 	}
 	if err != nil {
@@ -106,6 +110,15 @@ func (w *Writer) Close() error {
 		return os.RemoveAll(w.work)
 	})
 }
+
+func (w *Writer) delete(path string) error {
+	freed, err := tree.Remove(path)
+	w.freed += freed
+	return err
+}
+
+// Freed is the number of bytes that the writer has deleted.
+func (w *Writer) Freed() int64 { return w.freed }
 
 // ReleaseReserve frees the space that the store sets aside, because even
 // removing an image takes a little, and a full disk is when users do that.

@@ -29,7 +29,7 @@ const (
 )
 
 // commandTimeout turns a hang into a failure.
-const commandTimeout = 3 * time.Minute
+const commandTimeout = 1 * time.Minute
 
 // Bin is the folder of the executables under test.
 var Bin = os.Getenv("KERN_TEST_BIN")

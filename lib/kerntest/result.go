@@ -52,7 +52,7 @@ func (r Result) Refuses(phrases ...string) Result {
 func (r Result) check(ok bool, want string, args ...any) Result {
 	r.t.Helper()
 	if !ok {
-		r.t.Fatalf("%s\nwant %s\ngot exit code %d\nstdout:\n%.4000s\nstderr:\n%.4000s", r.command, fmt.Sprintf(want, args...), r.Code, r.Stdout, r.Stderr)
+		r.t.Fatalf("%s\nwant %s\ngot exit code %d\nstdout:\n%.2000s\nstderr:\n%.2000s", r.command, fmt.Sprintf(want, args...), r.Code, r.Stdout, r.Stderr)
 	}
 	return r
 }

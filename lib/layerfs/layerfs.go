@@ -78,7 +78,7 @@ func (s *Stack) Lstat(name string) (*Entry, error) {
 			break
 		}
 		entry.merged = append(entry.merged, layer)
-		if i+1 < len(parent.merged) && isOpaque(layer+name) {
+		if i+1 < len(parent.merged) && IsOpaque(layer+name) {
 			break
 		}
 	}
@@ -86,10 +86,34 @@ func (s *Stack) Lstat(name string) (*Entry, error) {
 	return entry, nil
 }
 
-func isOpaque(dir string) bool {
+// IsOpaque reports whether a layer's folder hides those below it.
+func IsOpaque(dir string) bool {
 	var value [1]byte
 	n, err := unix.Lgetxattr(dir, OpaqueXattr, value[:])
 	return err == nil && n == 1 && value[0] == 'y'
+}
+
+// Names lists a folder, given by a clean, absolute path. It is empty for anything else.
+func (s *Stack) Names(dir string) ([]string, error) {
+	entry, err := s.Lstat(dir)
+	if entry == nil {
+		return nil, err
+	}
+	var names []string
+	for _, layer := range entry.merged {
+		files, err := os.ReadDir(layer + dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if shown, err := s.Lstat(path.Join(dir, file.Name())); err != nil {
+				return nil, err
+			} else if shown != nil && shown.Layer == layer {
+				names = append(names, file.Name())
+			}
+		}
+	}
+	return names, nil
 }
 
 // Resolve follows the links in name as a process whose root is the stack would,

@@ -2,7 +2,6 @@
 package procfs
 
 import (
-	"errors"
 	"io"
 	"os"
 	"strconv"
@@ -24,8 +23,19 @@ type Usage struct {
 	PeakMemory int64 // bytes resident in the largest process
 }
 
+// Host is the caller's own /proc.
+const Host Dir = -1
+
+// Close closes the descriptor.
+func (d Dir) Close() { unix.Close(int(d)) }
+
+// open stays on the one file system, so a box cannot stand a file of its own in for the kernel's.
 func (d Dir) open(name string) (*os.File, error) {
-	fd, err := unix.Openat2(int(d), name, &unix.OpenHow{Flags: unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_XDEV})
+	how := unix.OpenHow{Flags: unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_XDEV}
+	if d == Host {
+		name, how.Resolve = "/proc/"+name, 0
+	}
+	fd, err := unix.Openat2(int(d), name, &how)
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +43,10 @@ func (d Dir) open(name string) (*os.File, error) {
 }
 
 // read returns nothing for a process that has gone.
-func (d Dir) read(pid int, name string) string {
-	file, err := d.open(strconv.Itoa(pid) + "/" + name)
+func (d Dir) read(pid int, name string) string { return d.readFile(strconv.Itoa(pid) + "/" + name) }
+
+func (d Dir) readFile(name string) string {
+	file, err := d.open(name)
 	if err != nil {
 		return ""
 	}
@@ -77,6 +89,16 @@ func (s stat) number(field int) int64 {
 	return n
 }
 
+// cpu includes the children that the process has waited for.
+func (s stat) cpu() time.Duration {
+	return time.Duration(s.number(14)+s.number(15)+s.number(16)+s.number(17)) * clockTick
+}
+
+func number(content, key string) int64 {
+	n, _ := strconv.ParseInt(value(content, key), 10, 64)
+	return n
+}
+
 // value returns what follows "key:" in a file of such lines.
 func value(content, key string) string {
 	_, rest, _ := strings.Cut(content, "\n"+key+":")
@@ -88,10 +110,8 @@ func value(content, key string) string {
 func (d Dir) Usage() Usage {
 	var usage Usage
 	for _, pid := range d.PIDs() {
-		s := d.stat(pid)
-		usage.CPU += time.Duration(s.number(14)+s.number(15)+s.number(16)+s.number(17)) * clockTick
-		peak, _ := strconv.ParseInt(value(d.read(pid, "status"), "VmHWM"), 10, 64)
-		usage.PeakMemory = max(usage.PeakMemory, peak<<10)
+		usage.CPU += d.stat(pid).cpu()
+		usage.PeakMemory = max(usage.PeakMemory, number(d.read(pid, "status"), "VmHWM")<<10)
 	}
 	return usage
 }
@@ -119,16 +139,4 @@ func (d Dir) Defaults(pid int, signal unix.Signal) bool {
 		}
 	}
 	return true
-}
-
-// PID returns the number that the caller knows a pidfd's process by.
-func PID(pidfd int) (int, error) {
-	info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(pidfd))
-	if err != nil {
-		return 0, err
-	}
-	if pid, _ := strconv.Atoi(value(string(info), "Pid")); pid > 1 {
-		return pid, nil
-	}
-	return 0, errors.New("the process has ended")
 }

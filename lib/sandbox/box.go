@@ -1,7 +1,7 @@
-// Package sandbox starts a box and sees it to its end.
+// Package sandbox starts a box, enters one, and sees either to its end.
 //
-// Three processes take part. The launcher is the Go program that calls this
-// package. Its child, the keeper, owns the user namespace and is init of an
+// Three processes take part in a box. The launcher is the Go program that calls
+// this package. Its child, the keeper, owns the user namespace and is init of an
 // outer PID namespace, so that nothing in the box can outlive it. The keeper's
 // child sets the box up and becomes the workload, PID 1 of an inner namespace.
 // Both children are lists of steps. They share the launcher's memory and, until
@@ -9,9 +9,7 @@
 package sandbox
 
 import (
-	"errors"
-	"os"
-	"sync/atomic"
+	"cmp"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,110 +21,122 @@ import (
 	"kern/lib/step"
 )
 
-// A Box is one run of a box. It must stay reachable until the launcher exits.
+// A Box is one run of a box.
 type Box struct {
+	Process
 	hostNet bool
-	timed   bool
 
-	keeperPID, keeperFD int
-	watched             [3]unix.PollFd // by the keeper: the launcher, the workload and aborted
+	planned, mapped, networked, released step.Event
+	setup, epilogue                      step.Sequel
+	netNamespace, mountNamespace         step.Slot
+	unplanned                            *step.List // the first epilogue, which the keeper may still be running
 
-	planned, mapped, networked, aborted, ended step.Event
+	// Set by Run, for the keeper.
+	folderFD step.Slot
+	hasName  int16
 
-	keeper, prelude *step.List
-	setup, epilogue step.Sequel
-
-	// Filled in by steps.
-	netNamespace, mountNamespace, procDir step.Slot
-	terminal                              terminalSlots
-	settingUp                             uint32 // the kernel clears it at the workload's exec or exit
-	status                                unix.WaitStatus
-	usage                                 unix.Rusage
-
-	config    Config
-	waitForID func() error
-	startedAt time.Time
-	killed    atomic.Pointer[killing]
+	waitForIDs func() error
 }
 
 // Config is what a box's steps are made from.
 type Config struct {
 	Spec  *boxspec.Spec
 	Root  *boxroot.Root
-	IDs   idmap.Map
 	State state.Dir
 	Stdio Stdio
+
+	Dir      string // the box's folder
+	FolderFD int    // its lock, which the keeper holds until the box's files are unmounted
+	NameLink string // for the keeper to delete as the box ends, if not empty
+
+	// Rescue adds steps for the keeper to run if the launcher is killed.
+	Rescue func(keeper *step.List)
+
+	// filesOnly stops the set-up before the workload, with the root open in this slot.
+	filesOnly *step.Slot
 }
 
-// Stdio is where a process's streams go.
-type Stdio struct {
-	In, Out, Err int          // descriptors, or Null; not used with a terminal
-	Size         unix.Winsize // of the terminal
-}
-
-// Null in place of a descriptor is the box's /dev/null.
-const Null = -1
-
-// New returns a box that has not started.
-func New(hostNet bool) (*Box, error) {
-	b := &Box{hostNet: hostNet, timed: os.Getenv("KERN_TIMING") == "1", settingUp: 1}
-	launcher, err := unix.PidfdOpen(os.Getpid(), 0)
-	for _, event := range []*step.Event{&b.planned, &b.mapped, &b.networked, &b.aborted, &b.ended} {
-		if err == nil {
-			*event, err = step.NewEvent()
-		}
+func newBox(hostNet bool) (*Box, error) {
+	b := &Box{hostNet: hostNet, folderFD: -1}
+	b.isInit = true
+	if err := b.prepare(&b.planned, &b.mapped, &b.networked, &b.released); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, diagnose(os.NewSyscallError("preparing the box", err))
-	}
-	for i, fd := range []int{launcher, -1, int(b.aborted)} {
-		b.watched[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
-	}
-	b.planPrelude()
-	b.planKeeper()
+	prelude := b.planPrelude()
+	b.lists = []*step.List{b.planKeeper(prelude), prelude}
 	return b, nil
 }
 
 // Begin makes the namespaces. They take longest and depend on nothing, so call
 // it early and work out the rest meanwhile.
-func (b *Box) Begin() (err error) {
-	b.keeperPID, b.keeperFD, err = b.keeper.Start(unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_FILES)
+func Begin(hostNet bool) (*Box, error) {
+	b, err := newBox(hostNet)
 	if err != nil {
-		return diagnose(&namespaceError{err})
+		return nil, err
 	}
-	return nil
+	b.keeperPID, b.keeperFD, err = b.lists[0].Start(unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_FILES)
+	if err != nil {
+		b.closeOwn()
+		return nil, diagnose(&namespaceError{err})
+	}
+	return b, nil
 }
 
 // MapIDs starts to give the box its ids.
-func (b *Box) MapIDs(ids idmap.Map) { b.waitForID = ids.Start(b.keeperPID) }
+func (b *Box) MapIDs(ids idmap.Map) { b.waitForIDs = ids.Start(b.keeperPID) }
 
-// Run lets the box set itself up and start its workload. It does not wait for either.
+// Run lets the box set itself up and start its workload, and waits for neither.
+// After an error the box has ended.
 func (b *Box) Run(config Config) error {
-	if err := b.plan(config); err != nil {
-		return err
+	b.Own(config)
+	b.folderFD, b.hasName = step.Slot(config.FolderFD), 1
+	err := b.plan(config)
+	if err == nil {
+		err = b.planned.Raise()
 	}
-	if err := b.planned.Raise(); err != nil {
-		return err
+	if mapErr := b.waitForIDs(); err == nil {
+		err = diagnose(mapErr)
 	}
-	if err := b.waitForID(); err != nil {
-		// A keeper that has failed cannot be given ids, and its own error says more.
-		b.Kill(FaultKilled, unix.SIGKILL)
-		if outcome := b.Wait(); outcome.Err != nil {
-			return outcome.Err
-		}
-		return diagnose(err)
+	if err == nil {
+		b.startedAt = time.Now()
+		return b.mapped.Raise()
 	}
-	b.startedAt = time.Now()
-	return b.mapped.Raise()
+	// A keeper that has failed cannot be given ids, and its own error says more.
+	return cmp.Or(b.Abort().Err, err)
+}
+
+// Start is Begin, MapIDs and Run, for a launcher that has nothing to do between them.
+func Start(config Config) (*Box, error) {
+	b, err := Begin(config.Spec.HostNet)
+	if err != nil {
+		return nil, err
+	}
+	b.MapIDs(config.Spec.IDs)
+	if err := b.Run(config); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Close unmounts the box's files, after Wait. A launcher that is about to exit need not call it.
+func (b *Box) Close() {
+	b.closeSlots()
+	_ = b.released.Raise() // an eventfd that is far from full
+	b.reapKeeper()
 }
 
 // Describe returns the steps that Begin and Run would carry out, in words.
-func (b *Box) Describe(config Config) ([]string, error) {
+func Describe(config Config) ([]string, error) {
+	b, err := newBox(config.Spec.HostNet)
+	if err != nil {
+		return nil, err
+	}
 	if err := b.plan(config); err != nil {
 		return nil, err
 	}
-	lines := []string{createKeeper, "map ids: " + config.IDs.String()}
-	for _, list := range b.lists() {
+	lines := []string{createKeeper, "map ids: " + config.Spec.IDs.String()}
+	for _, list := range b.lists {
 		for _, s := range list.Steps() {
 			if s.What != "" && s.What != lines[len(lines)-1] {
 				lines = append(lines, s.What)
@@ -135,21 +145,3 @@ func (b *Box) Describe(config Config) ([]string, error) {
 	}
 	return lines, nil
 }
-
-func (b *Box) lists() []*step.List {
-	lists := []*step.List{b.keeper, b.prelude}
-	if setup := b.setup.Load(); setup != nil {
-		lists = append(lists, setup)
-	}
-	return append(lists, b.epilogue.Load())
-}
-
-// AwaitStart waits until the workload has been executed or the box has ended,
-// and reports whether no step has failed.
-func (b *Box) AwaitStart() bool {
-	awaitZero(&b.settingUp)
-	return errors.Join(b.keeper.Err(), b.prelude.Err(), b.setup.Load().Err()) == nil
-}
-
-// Terminal returns both ends of the workload's terminal, after AwaitStart.
-func (b *Box) Terminal() (master, slave int) { return int(b.terminal.master), int(b.terminal.slave) }

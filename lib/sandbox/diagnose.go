@@ -21,15 +21,17 @@ func (e *namespaceError) Error() string { return "cannot " + createKeeper + ": "
 func (e *namespaceError) Unwrap() error { return e.error }
 
 // explain adds the likely cause and the fix to a step that failed.
-func (b *Box) explain(err error) error {
+func (p *Process) explain(err error) error {
 	failed, ok := errors.AsType[*step.Step](err)
 	if !ok {
-		return err
+		return p.explainExec(p.commandErr, true)
 	}
 	errno := failed.Errno()
 	switch {
-	case failed.Call() == unix.SYS_EXECVE:
-		return b.explainExec(failed)
+	case isExecAttempt(failed):
+		return p.explainExec(errno, false)
+	case failed.What == joinBox && errno == unix.ESRCH, failed.What == startInBox && errno == unix.ENOMEM:
+		return errors.New("the box has just ended")
 	case failed.What == "":
 		err = fmt.Errorf("cannot set up the box: system call %d: %w", failed.Call(), errno)
 	case strings.HasPrefix(failed.What, setLimit) && errno == unix.EPERM:
@@ -37,36 +39,38 @@ func (b *Box) explain(err error) error {
 	case strings.HasPrefix(failed.What, "create /") && errno == unix.EROFS:
 		return fmt.Errorf("%w; it lies in a read-only mount, so create it there first", err)
 	case strings.HasPrefix(failed.What, mountOverlay) && errno == unix.EINVAL:
-		return b.explainOverlay(err)
+		return p.explainOverlay(err)
 	}
 	return diagnose(err)
 }
 
-func (b *Box) explainOverlay(err error) error {
+func (p *Process) explainOverlay(err error) error {
 	var disk unix.Statfs_t
 	unfit := []int64{unix.OVERLAYFS_SUPER_MAGIC, unix.NFS_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.ECRYPTFS_SUPER_MAGIC, unix.V9FS_MAGIC}
-	if unix.Statfs(string(b.config.State), &disk) == nil && slices.Contains(unfit, disk.Type) {
-		return fmt.Errorf("%w; the file system of %s cannot hold a writable layer, so set KERN_STATE_DIR to a folder on a local disk", err, b.config.State)
+	if unix.Statfs(string(p.state), &disk) == nil && slices.Contains(unfit, disk.Type) {
+		return fmt.Errorf("%w; the file system of %s cannot hold a writable layer, so set KERN_STATE_DIR to a folder on a local disk", err, p.state)
 	}
-	if b.config.Root.Folder != "" {
+	if p.root.Folder != "" {
 		return fmt.Errorf("%w; a --rootfs folder must have no mounts below it (for the host's programs use --image host)", err)
 	}
 	return fmt.Errorf("%w; kern needs Linux 5.11 or later, and dmesg may say more", err)
 }
 
 // explainExec tells a command that is absent from one that cannot run, over every folder of PATH.
-func (b *Box) explainExec(last *step.Step) error {
-	process := &b.config.Spec.Process
-	errno := last.Errno()
+func (p *Process) explainExec(errno unix.Errno, found bool) error {
 	missing := errno == unix.ENOENT || errno == unix.ENOTDIR
-	if missing && slices.ContainsFunc(b.setup.Load().Steps(), func(s step.Step) bool {
-		return s.Call() == unix.SYS_EXECVE && s.Errno() == unix.EACCES
+	if missing && !found && slices.ContainsFunc(p.lists[len(p.lists)-1].Steps(), func(s step.Step) bool {
+		return isExecAttempt(&s) && s.Errno() == unix.EACCES
 	}) {
 		errno, missing = unix.EACCES, false
 	}
+	var platform string
+	if p.root != nil {
+		platform, found = p.root.Platform, found || slices.ContainsFunc(commandPaths(p.spec), p.inImage)
+	}
 	code, cause := cli.ExitCannotExecute, errno.Error()
-	switch platform := b.config.Root.Platform; {
-	case missing && slices.ContainsFunc(commandPaths(process), b.inImage):
+	switch {
+	case missing && found:
 		code, cause = cli.ExitNotFound, "its interpreter is not in the box; check its #! line (CRLF line ends?) or its dynamic loader"
 	case missing:
 		code, cause = cli.ExitNotFound, "not found in the box"
@@ -77,18 +81,18 @@ func (b *Box) explainExec(last *step.Step) error {
 	case errno == unix.ENOEXEC:
 		cause += "; a script needs a #! line"
 	}
-	return &cli.Exit{Code: code, Err: fmt.Errorf("cannot %s: %s", last.What, cause)}
+	return &cli.Exit{Code: code, Err: fmt.Errorf("cannot execute %s: %s", p.spec.Args[0], cause)}
 }
 
-func (b *Box) inImage(name string) bool {
+func (p *Process) inImage(name string) bool {
 	if !path.IsAbs(name) {
-		name = path.Join(b.config.Spec.Process.Workdir, name)
+		name = path.Join(p.spec.Workdir, name)
 	}
-	resolved, err := b.config.Root.Files.Resolve(name, nil)
+	resolved, err := p.root.Files.Resolve(name, nil)
 	if err != nil {
 		return false
 	}
-	entry, _ := b.config.Root.Files.Lstat(resolved)
+	entry, _ := p.root.Files.Lstat(resolved)
 	return entry != nil
 }
 

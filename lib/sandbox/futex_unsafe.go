@@ -7,7 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const futexWait = 0
+const (
+	futexWait      = 0
+	futexWakeOp    = 5
+	futexSetToZero = 0 // the operation for futexWakeOp
+)
 
 // awaitZero waits for the kernel to clear a word that was given to
 // set_tid_address. The kernel wakes one waiter, so there must be only one.

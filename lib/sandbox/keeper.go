@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"math"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -14,28 +15,21 @@ const (
 )
 
 // planKeeper lists what the keeper does up to the workload's end.
-func (b *Box) planKeeper() {
-	k := step.NewList(16, b.timed)
-	b.keeper = k
-	k.Add("", unix.SYS_SET_TID_ADDRESS, &b.settingUp)
-	// A signal to the launcher's group, or to its name, must leave the keeper to clear up.
-	k.Add("", unix.SYS_SETPGID, 0, 0)
-	k.Add("", unix.SYS_PRCTL, unix.PR_SET_NAME, "kern-keeper")
-	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_FILES, b.prelude, b.workloadFD())
+func (b *Box) planKeeper(prelude *step.List) *step.List {
+	k := b.newKeeper()
+	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_VM|unix.CLONE_FILES, prelude, b.pidfd())
 	if !b.hostNet {
 		b.planNetwork(k)
 	}
-	k.Add("", unix.SYS_PPOLL, &b.watched, len(b.watched), 0, 0)
-	k.Add("", unix.SYS_PIDFD_SEND_SIGNAL, b.workloadFD(), int(unix.SIGKILL), 0, 0).Tolerate(unix.ESRCH)
-	k.Add("", unix.SYS_WAIT4, -1, &b.status, 0, &b.usage)
+	b.planWatch(k)
 	k.Continue(&b.epilogue)
 
 	unplanned := step.NewList(1, false)
 	unplanned.Raise("", b.ended)
+	b.unplanned = unplanned
 	b.epilogue.Store(unplanned)
+	return k
 }
-
-func (b *Box) workloadFD() *step.Slot { return (*step.Slot)(&b.watched[1].Fd) }
 
 // planNetwork is the keeper's job because it is slow, and the box can mount its root meanwhile.
 func (b *Box) planNetwork(k *step.List) {
@@ -50,9 +44,8 @@ func (b *Box) planNetwork(k *step.List) {
 }
 
 // planPrelude lists what the keeper's child can do before anything is known of the box.
-func (b *Box) planPrelude() {
+func (b *Box) planPrelude() *step.List {
 	l := step.NewList(8, b.timed)
-	b.prelude = l
 	l.Add("", unix.SYS_SET_TID_ADDRESS, &b.settingUp)
 	l.Add("create the mount, IPC, UTS and cgroup namespaces", unix.SYS_UNSHARE,
 		unix.CLONE_NEWNS|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWCGROUP)
@@ -61,28 +54,56 @@ func (b *Box) planPrelude() {
 	l.Add("", unix.SYS_UMASK, 0)
 	l.Await("", b.planned)
 	l.Continue(&b.setup)
+	return l
+}
+
+// keeperFolderFD is where the keeper, and the sweeper after it, has the lock on the box's folder.
+const keeperFolderFD = 1
+
+// Own makes the keeper clear up the folder and name in config, however the
+// launcher ends. Run does so too; call this first to cover the folder's creation.
+func (b *Box) Own(config Config) {
+	if b.epilogue.Load() == b.unplanned {
+		b.epilogue.Store(b.planEpilogue(config))
+	}
 }
 
 // planEpilogue lists what the keeper does once the workload has ended. It holds
 // the mounts until the launcher has gone, so that no caller waits for the unmounting.
-func (b *Box) planEpilogue(scratch *scratch) *step.List {
-	const launcherFD, mountsFD, lockFD = 0, 1, 2
-	k := step.NewList(28, false)
+func (b *Box) planEpilogue(config Config) *step.List {
+	k := step.NewList(40, false)
+	if config.Rescue != nil {
+		k.SkipIfZero(&b.watched[watchLauncher].Revents, 0)
+		skip := len(k.Steps()) - 1
+		config.Rescue(k)
+		k.Steps()[skip].Skipping(uint8(len(k.Steps()) - skip - 1))
+	}
+	if config.NameLink != "" { // nobody can have taken the name while this holds the box's lock
+		k.SkipIfZero(&b.hasName, 1)
+		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, config.NameLink, 0).Tolerate(unix.ENOENT, unix.EROFS, unix.EIO)
+	}
+
+	// Of the launcher's descriptors, keep only these five.
+	const mountsFD, launcherFD = 0, 2
 	k.Add("", unix.SYS_UNSHARE, unix.CLONE_FILES)
 	k.Add("", unix.SYS_CLOSE_RANGE, 0, 2, 0)
-	k.Add("", unix.SYS_DUP3, int(b.watched[0].Fd), launcherFD, unix.O_CLOEXEC)
 	k.Add("", unix.SYS_DUP3, &b.mountNamespace, mountsFD, unix.O_CLOEXEC).Tolerate(unix.EBADF, unix.EINVAL)
-	if scratch != nil {
-		k.Add("", unix.SYS_DUP3, &scratch.lock, lockFD, 0).Tolerate(unix.EBADF, unix.EINVAL)
+	k.Add("", unix.SYS_DUP3, &b.folderFD, keeperFolderFD, unix.O_CLOEXEC).Tolerate(unix.EBADF)
+	k.Add("", unix.SYS_DUP3, int(b.watched[watchLauncher].Fd), launcherFD, unix.O_CLOEXEC)
+	first := 3
+	for _, kept := range []int{min(int(b.released), int(b.ended)), max(int(b.released), int(b.ended)), math.MaxInt32} {
+		if first < kept {
+			k.Add("", unix.SYS_CLOSE_RANGE, first, kept-1, 0)
+		}
+		first = kept + 1
 	}
-	k.Add("", unix.SYS_CLOSE_RANGE, 3, int(b.ended)-1, 0)
-	k.Add("", unix.SYS_CLOSE_RANGE, int(b.ended)+1, math.MaxInt32, 0)
 	k.Raise("", b.ended)
 
-	k.Add("", unix.SYS_PPOLL, &unix.PollFd{Fd: launcherFD, Events: unix.POLLIN}, 1, 0, 0)
+	awaited := []unix.PollFd{{Fd: launcherFD, Events: unix.POLLIN}, {Fd: int32(b.released), Events: unix.POLLIN}}
+	k.Add("", unix.SYS_PPOLL, awaited, len(awaited), 0, 0)
 	k.Add("", unix.SYS_CLOSE, mountsFD).Tolerate(unix.EBADF)
-	if scratch != nil {
-		scratch.planRemoval(k)
+	if config.filesOnly == nil {
+		planRemoval(k, config.State, filepath.Base(config.Dir))
 	}
 	return k
 }

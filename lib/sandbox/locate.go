@@ -12,7 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
+	"kern/lib/sibling"
 	"kern/lib/step"
+	"kern/lib/volume"
 )
 
 // An attachment is a mount that is made inside the box, after the pivot.
@@ -32,6 +34,8 @@ type origin int
 const (
 	requested   origin = iota // by the user or the root
 	nameFile                  // written by kern
+	secrets                   // a tmpfs that kern fills
+	ownFile                   // kern-init, or a volume: from the state directory, perhaps, yet not the state
 	nestedState               // a folder beside the writable layer
 )
 
@@ -41,10 +45,8 @@ type location struct {
 	existing int // length of that prefix
 }
 
-// locateMounts decides where each mount lands. It follows the image's links
-// itself only to learn which folders to create, as for a link that leads
-// nowhere yet. What keeps a target inside the box is the kernel.
-func (p *planner) locateMounts() error {
+// listMounts gathers the mounts of the root, of kern and of the user.
+func (p *planner) listMounts() error {
 	for _, mount := range p.Root.Mounts {
 		p.mounts = append(p.mounts, &attachment{Mount: mount})
 	}
@@ -64,9 +66,35 @@ func (p *planner) locateMounts() error {
 		}
 	}
 	for _, mount := range p.Spec.Mounts {
-		p.mounts = append(p.mounts, &attachment{Mount: mount})
+		attached := &attachment{Mount: mount}
+		if mount.Volume != "" {
+			attached.origin, attached.Source = ownFile, volume.Folder(p.State, p.Spec, mount)+"/"+volume.DataDir
+		}
+		p.mounts = append(p.mounts, attached)
 	}
+	if len(p.Spec.Secrets) > 0 {
+		p.mounts = append(p.mounts, &attachment{Mount: boxspec.Mount{Target: boxspec.SecretsDir, Options: []string{"mode=755"}}, origin: secrets})
+	}
+	if p.Spec.Init {
+		program, err := sibling.Find("kern-init")
+		if err == nil {
+			program, err = boxspec.HostPath(program)
+		}
+		if err != nil {
+			return fmt.Errorf("--init: %w", err)
+		}
+		p.mounts = append(p.mounts, &attachment{Mount: boxspec.Mount{Source: program, Target: initPath, ReadOnly: true}, origin: ownFile})
+	}
+	return nil
+}
 
+// locateMounts decides where each mount lands. It follows the image's links
+// itself only to learn which folders to create, as for a link that leads
+// nowhere yet. What keeps a target inside the box is the kernel.
+func (p *planner) locateMounts() error {
+	if err := p.listMounts(); err != nil {
+		return err
+	}
 	// A mount must come after any that it lies in, by its name and by where that leads.
 	slices.SortStableFunc(p.mounts, func(a, b *attachment) int { return cmp.Compare(depth(a.Target), depth(b.Target)) })
 	covered := coverage{"/dev": true, "/proc": true, "/sys": true}
@@ -110,7 +138,7 @@ func (p *planner) locateMount(mount *attachment, covered coverage) (err error) {
 	mount.isDir = mount.origin != nameFile
 	switch {
 	case mount.Source != "":
-		mount.what = "bind " + mount.Source + " to " + mount.Target
+		mount.what = "bind " + cmp.Or(mount.Volume, mount.Source) + " to " + mount.Target
 		err = p.inspectSource(mount)
 	case mount.origin == requested:
 		mount.what = "mount a tmpfs on " + mount.Target
@@ -152,7 +180,9 @@ func (p *planner) inspectSource(mount *attachment) (err error) {
 	default:
 		mount.isDir = kind == unix.S_IFDIR
 	}
-	mount.hides, err = p.stateBelow(mount.Source)
+	if mount.origin != ownFile {
+		mount.hides, err = p.stateBelow(mount.Source)
+	}
 	return err
 }
 

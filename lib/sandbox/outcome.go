@@ -30,26 +30,32 @@ type Outcome struct {
 	Usage
 }
 
-// EndFDs become readable when the box has ended.
-func (b *Box) EndFDs() []unix.PollFd {
-	return []unix.PollFd{{Fd: int32(b.ended), Events: unix.POLLIN}, {Fd: int32(b.keeperFD), Events: unix.POLLIN}}
+// EndFDs become readable when the command has ended.
+func (p *Process) EndFDs() []unix.PollFd {
+	return []unix.PollFd{{Fd: int32(p.ended), Events: unix.POLLIN}, {Fd: int32(p.keeperFD), Events: unix.POLLIN}}
 }
 
-// Wait waits until no process is left in the box.
-func (b *Box) Wait() Outcome {
-	fds := b.EndFDs()
-	for fds[0].Revents|fds[1].Revents == 0 {
+// HasEnded reports whether a poll of descriptors that start with EndFDs has found the end.
+func HasEnded(polled []unix.PollFd) bool { return polled[0].Revents|polled[1].Revents != 0 }
+
+// Ended reports whether the command has ended, or is ending.
+func (p *Process) Ended() bool { return awaitExit(p.PIDFD(), 0) }
+
+// Wait waits until the command has ended and, for a box, no process is left in it.
+func (p *Process) Wait() Outcome {
+	fds := p.EndFDs()
+	for !HasEnded(fds) {
 		_, _ = unix.Poll(fds, -1) // interrupted by a signal, or done
 	}
-	if err := cmp.Or(b.keeper.Err(), b.prelude.Err(), b.setupErr()); err != nil {
-		err = b.explain(err)
+	if !p.AwaitStart() {
+		err := p.explain(p.failure())
 		return Outcome{Code: cli.ExitCode(err), Err: err}
 	}
-	outcome := Outcome{Wall: time.Since(b.startedAt), Usage: Usage{
-		CPU:        time.Duration(b.usage.Utime.Nano() + b.usage.Stime.Nano()),
-		PeakMemory: b.usage.Maxrss << 10,
+	outcome := Outcome{Wall: time.Since(p.startedAt), Usage: Usage{
+		CPU:        time.Duration(p.usage.Utime.Nano() + p.usage.Stime.Nano()),
+		PeakMemory: p.usage.Maxrss << 10,
 	}}
-	status := b.status
+	status := p.status
 	if fds[0].Revents == 0 { // the keeper was killed, and the box with it
 		status = unix.WaitStatus(unix.SIGKILL)
 	}
@@ -58,7 +64,7 @@ func (b *Box) Wait() Outcome {
 		return outcome
 	}
 	signal := status.Signal()
-	switch killed := b.killed.Load(); {
+	switch killed := p.killed.Load(); {
 	case signal == unix.SIGSYS:
 		outcome.Fault = FaultEscapeBlocked
 	case signal == unix.SIGKILL && killed != nil:
@@ -71,19 +77,12 @@ func (b *Box) Wait() Outcome {
 	return outcome
 }
 
-func (b *Box) setupErr() error {
-	if setup := b.setup.Load(); setup != nil {
-		return setup.Err()
-	}
-	return nil
-}
-
 // WriteTimings prints how long each step took, if KERN_TIMING=1.
-func (b *Box) WriteTimings(w io.Writer) {
-	if !b.timed {
+func (p *Process) WriteTimings(w io.Writer) {
+	if !p.timed {
 		return
 	}
-	for _, list := range b.lists() {
+	for _, list := range p.lists {
 		var took time.Duration
 		steps := list.Steps()
 		for i, s := range steps {

@@ -19,11 +19,10 @@ type planner struct {
 	stateChain []ancestor
 
 	sysctlDir step.Slot // stays writable after /proc/sys is made read-only
-	scratch   *scratch  // nil unless the box has an upper layer on disk
 }
 
 func (b *Box) plan(config Config) error {
-	b.config = config
+	b.spec, b.root, b.state = &config.Spec.Process, config.Root, config.State
 	p := &planner{List: step.NewList(176, b.timed), Config: config, box: b, realRoot: idmap.RealRoot()}
 	if err := p.locateMounts(); err != nil {
 		return err
@@ -45,22 +44,41 @@ func (b *Box) plan(config Config) error {
 	if p.Spec.Process.Terminal {
 		p.openConsole()
 	}
-	p.attachMounts()
+	if err := p.attachMounts(); err != nil {
+		return err
+	}
 	p.create(p.workdir, true, &p.Spec.Process.User.Owner)
 	if p.Spec.ReadOnly {
 		p.Add("make the root read-only", unix.SYS_MOUNT, 0, "/", 0, unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, 0)
 	}
-	p.Add("set the host name to "+p.Spec.Hostname, unix.SYS_SETHOSTNAME, p.Spec.Hostname, len(p.Spec.Hostname))
-	planProcess(p.List, p.Spec, &p.Spec.Process, p.IDs, p.Stdio, &b.terminal)
-
-	b.epilogue.Store(b.planEpilogue(p.scratch))
+	if config.filesOnly != nil {
+		p.Add("open the box's root", unix.SYS_OPENAT, unix.AT_FDCWD, "/", unix.O_PATH|unix.O_CLOEXEC).Into(config.filesOnly)
+	} else if err := p.startWorkload(); err != nil {
+		return err
+	}
+	b.lists = append(b.lists, p.List)
 	b.setup.Store(p.List)
+	return nil
+}
+
+func (p *planner) startWorkload() error {
+	via, report := directly, (*step.Slot)(nil)
+	if p.Spec.Init {
+		if err := p.box.openReports(); err != nil {
+			return err
+		}
+		via, report = throughInit, new(p.box.reportEnd)
+	}
+	p.Add("set the host name to "+p.Spec.Hostname, unix.SYS_SETHOSTNAME, p.Spec.Hostname, len(p.Spec.Hostname))
+	planProcess(p.List, &p.Spec.Process, p.Stdio, &p.box.terminal, report)
+	planConfinement(p.List, p.Spec, p.Spec.Process.User)
+	planExec(p.List, &p.Spec.Process, via)
 	return nil
 }
 
 // becomeRoot makes what kern creates belong to the box's root, where that is not the caller.
 func (p *planner) becomeRoot() {
-	if p.IDs.Caller != (idmap.Owner{}) && p.IDs.Contains(idmap.Owner{}) {
+	if p.Spec.IDs.Caller != (idmap.Owner{}) && p.Spec.IDs.Contains(idmap.Owner{}) {
 		p.Add("become the box's root", unix.SYS_SETRESGID, 0, 0, 0)
 		p.Add("become the box's root", unix.SYS_SETRESUID, 0, 0, 0)
 	}
@@ -77,14 +95,12 @@ func (p *planner) mkdir(what, path string, mode uint32) *step.Step {
 	return p.Add(what, unix.SYS_MKDIRAT, unix.AT_FDCWD, path, mode)
 }
 
-func (p *planner) close(fd *step.Slot) { p.Add("", unix.SYS_CLOSE, fd) }
-
 // writeFile writes content to a file relative to dir, which is a slot or AT_FDCWD.
-func (p *planner) writeFile(what string, dir any, path string, flags int, content string) {
+func (p *planner) writeFile(what string, dir any, path string, flags int, mode uint32, content string) {
 	fd := new(step.Slot)
-	p.Add(what, unix.SYS_OPENAT, dir, path, unix.O_WRONLY|unix.O_CLOEXEC|flags, 0o644).Into(fd)
+	p.Add(what, unix.SYS_OPENAT, dir, path, unix.O_WRONLY|unix.O_CLOEXEC|flags, mode).Into(fd)
 	p.Add(what, unix.SYS_WRITE, fd, content, len(content))
-	p.close(fd)
+	p.Close(fd)
 }
 
 // noMagicLinks keeps a path from passing through /proc/self/fd, where the host's descriptors still are.

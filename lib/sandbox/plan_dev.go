@@ -49,7 +49,7 @@ func (p *planner) mountDev() error {
 		}
 	}
 	options := "newinstance,ptmxmode=666,mode=620"
-	if p.IDs.GIDs.Contains(ttyGroup) {
+	if p.Spec.IDs.GIDs.Contains(ttyGroup) {
 		options += ",gid=5"
 	}
 	p.Add("mount /dev/pts", unix.SYS_MOUNT, "devpts", "dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
@@ -77,7 +77,7 @@ func (p *planner) stageNameFiles() error {
 		}
 		staged := stage + mount.Target[len("/etc"):]
 		mount.tree = new(step.Slot)
-		p.writeFile("", unix.AT_FDCWD, staged, unix.O_CREAT, content)
+		p.writeFile("", unix.AT_FDCWD, staged, unix.O_CREAT, 0o644, content)
 		p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, staged, cloneOne).Into(mount.tree)
 	}
 	return nil

@@ -133,12 +133,12 @@ func (p *planner) joinNetwork() {
 		p.Add("join the network namespace", unix.SYS_SETNS, &p.box.netNamespace, unix.CLONE_NEWNET)
 		sysctls = append([]boxspec.Sysctl{
 			{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"},
-			{Name: "net.ipv4.ping_group_range", Value: pingGroups(p.IDs.GIDs, p.Spec.Process.User.GID)},
+			{Name: "net.ipv4.ping_group_range", Value: pingGroups(p.Spec.IDs.GIDs, p.Spec.Process.User.GID)},
 		}, sysctls...)
 	}
 	for _, sysctl := range sysctls {
 		path := strings.ReplaceAll(sysctl.Name, ".", "/")
-		p.writeFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, sysctl.Value)
+		p.writeFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, 0, sysctl.Value)
 	}
 }
 

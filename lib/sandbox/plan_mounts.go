@@ -59,7 +59,7 @@ func (p *planner) cloneHostTree(what, source string, attributes uint64) *step.Sl
 	} else {
 		p.Add(what, unix.SYS_OPEN_TREE, fd, "", cloneOne|unix.AT_EMPTY_PATH).Into(tree)
 	}
-	p.close(fd)
+	p.Close(fd)
 	return tree
 }
 
@@ -71,22 +71,28 @@ func (p *planner) restrict(what, source, target string, attributes uint64) {
 	p.Add(what, unix.SYS_MOUNT, 0, target, 0, unix.MS_REMOUNT|unix.MS_BIND|flags, 0)
 }
 
-func (p *planner) attachMounts() {
+func (p *planner) attachMounts() error {
 	for _, mount := range p.mounts {
 		p.create(mount.at, mount.isDir, nil)
 		if mount.tree == nil {
 			p.mountTmpfs(mount.what, mount.at.path, mount.tmpfsFlags(), strings.Join(append([]string{"mode=1777"}, mount.Options...), ","))
+			if mount.origin == secrets {
+				if err := p.writeSecrets(mount); err != nil {
+					return err
+				}
+			}
 			continue
 		}
 		target := openInBox(p.List, mount.what, mount.at.path)
 		p.Add(mount.what, unix.SYS_MOVE_MOUNT, mount.tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
-		p.close(target)
-		p.close(mount.tree)
+		p.Close(target)
+		p.Close(mount.tree)
 		if mount.Source == "" && mount.ReadOnly || mount.Source != "" && !hasMountSetattr() {
 			p.restrict(mount.what, mount.Source, mount.at.path, mount.attributes())
 		}
 		p.hideState(mount.at.path, mount.hides)
 	}
+	return nil
 }
 
 func (a *attachment) tmpfsFlags() int {
@@ -107,7 +113,7 @@ func (p *planner) mountTmpfs(what, target string, flags int, options string) {
 	dir := openInBox(p.List, what, target)
 	p.Add(what, unix.SYS_FCHDIR, dir)
 	p.Add(what, unix.SYS_MOUNT, "tmpfs", ".", "tmpfs", flags, options)
-	p.close(dir)
+	p.Close(dir)
 }
 
 func (p *planner) hideState(mountPoint string, below []string) {
@@ -137,6 +143,6 @@ func (p *planner) create(at location, isDir bool, owner *idmap.Owner) {
 			creation.Skipping(1)
 			p.Add(what, unix.SYS_FCHOWNAT, dir, name, owner.UID, owner.GID, unix.AT_SYMLINK_NOFOLLOW)
 		}
-		p.close(dir)
+		p.Close(dir)
 	}
 }

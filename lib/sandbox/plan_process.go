@@ -3,35 +3,31 @@ package sandbox
 import (
 	"fmt"
 	"math"
-	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
-	"kern/lib/idmap"
 	"kern/lib/seccomp"
 	"kern/lib/step"
 )
 
 var capabilityHeader = unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 
-// planProcess turns a process that is inside the box, with every capability, into the given one.
-func planProcess(l *step.List, spec *boxspec.Spec, process *boxspec.Process, ids idmap.Map, stdio Stdio, terminal *terminalSlots) {
+// planProcess gives a process inside the box its folder, session and descriptors.
+// The pipe in report, if any, becomes reportFD.
+func planProcess(l *step.List, process *boxspec.Process, stdio Stdio, terminal *terminalSlots, report *step.Slot) {
 	what := "enter the working folder " + process.Workdir
 	l.Add(what, unix.SYS_FCHDIR, openInBox(l, what, process.Workdir))
 	l.Add("start a session", unix.SYS_SETSID)
 	if process.Terminal {
 		l.Add("take the terminal", unix.SYS_IOCTL, &terminal.slave, unix.TIOCSCTTY, 0)
 	}
-	planStdio(l, process, stdio, terminal)
+	planStdio(l, process, stdio, terminal, report)
 	l.Add("", unix.SYS_UMASK, 0o022)
 	l.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, 8)
-	planConfinement(l, &spec.Confinement, process.User, ids)
-	planExec(l, process)
 }
 
-func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *terminalSlots) {
+func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *terminalSlots, report *step.Slot) {
 	const what = "connect stdin, stdout and stderr, and close every other descriptor"
 	null := new(step.Slot)
 	if !process.Terminal && min(stdio.In, stdio.Out, stdio.Err) == Null {
@@ -47,11 +43,18 @@ func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *te
 		}
 		l.Add(what, unix.SYS_DUP3, source, number, 0)
 	}
+	first := 3
+	if report != nil {
+		first++
+		l.Add(what, unix.SYS_DUP3, report, reportFD, 0).Renumbering(report)
+	}
 	// Closing on exec would be too late: the command's path may lead through /proc/self/fd.
-	l.Add(what, unix.SYS_CLOSE_RANGE, 3, math.MaxInt32, 0)
+	l.Add(what, unix.SYS_CLOSE_RANGE, first, math.MaxInt32, 0)
 }
 
-func planConfinement(l *step.List, confinement *boxspec.Confinement, user boxspec.User, ids idmap.Map) {
+// planConfinement takes from a process that has every capability all but what the box allows.
+func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User) {
+	confinement := &spec.Confinement
 	for _, limit := range confinement.Ulimits {
 		l.Add(setLimit+limit.Name, unix.SYS_PRLIMIT64, 0, limit.Resource(), &unix.Rlimit{Cur: limit.Soft, Max: limit.Hard}, 0)
 	}
@@ -71,7 +74,7 @@ func planConfinement(l *step.List, confinement *boxspec.Confinement, user boxspe
 	planSeccomp(l, confinement)
 
 	what := fmt.Sprintf("become user %s", user.Owner)
-	if !ids.Single() {
+	if !spec.IDs.Single() {
 		l.Add(what, unix.SYS_SETGROUPS, len(user.Groups), user.Groups)
 	}
 	l.Add(what, unix.SYS_SETRESGID, user.GID, user.GID, user.GID)
@@ -101,36 +104,13 @@ func planSeccomp(l *step.List, confinement *boxspec.Confinement) {
 	l.Add(what, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 }
 
-// planExec searches PATH as execvp does. The last candidate's error ends the list.
-func planExec(l *step.List, process *boxspec.Process) {
-	args, env := l.Strings(process.Args), l.Strings(process.Env)
-	candidates := commandPaths(process)
-	for i, candidate := range candidates {
-		attempt := l.Add("execute "+process.Args[0], unix.SYS_EXECVE, candidate, args, env)
-		if i < len(candidates)-1 {
-			attempt.Tolerate(unix.ENOENT, unix.ENOTDIR, unix.EACCES)
-		}
-	}
-}
-
-func commandPaths(process *boxspec.Process) []string {
-	command := process.Args[0]
-	if strings.Contains(command, "/") {
-		return []string{command}
-	}
-	var paths []string
-	for dir := range strings.SplitSeq(process.Getenv("PATH"), ":") {
-		paths = append(paths, path.Join(dir, command))
-	}
-	return paths
-}
-
 // terminalSlots hold the two ends of a terminal from the box's own devpts.
 type terminalSlots struct{ master, slave step.Slot }
 
 // planOpening sizes the terminal before any program can ask.
 func (t *terminalSlots) planOpening(l *step.List, owner uint32, size unix.Winsize) {
 	const what, flags = "open a terminal", unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	// /dev/pts is a mount, so a running box cannot put anything else at this path.
 	l.Add(what, unix.SYS_OPENAT, unix.AT_FDCWD, "/dev/pts/ptmx", flags).Into(&t.master)
 	l.Add(what, unix.SYS_IOCTL, &t.master, unix.TIOCSPTLCK, new(int32))
 	l.Add(what, unix.SYS_IOCTL, &t.master, unix.TIOCSWINSZ, &size)

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxstore"
 	"kern/lib/step"
 )
 
@@ -21,12 +21,8 @@ var kernelDirs = []string{"dev", "proc", "sys"}
 
 // mountRoot mounts the overlay and leaves it as the working folder.
 func (p *planner) mountRoot() error {
-	scratchRoot := p.State.Path(scratchDir)
-	if err := unix.Mkdir(scratchRoot, 0o700); err != nil && err != unix.EEXIST {
-		return &os.PathError{Op: "mkdir", Path: scratchRoot, Err: err}
-	}
 	// Relative paths keep the user's folder names out of the mount options.
-	target, err := filepath.Rel(p.Root.Dir, scratchRoot)
+	target, err := filepath.Rel(p.Root.Dir, p.Dir)
 	if err != nil {
 		return err
 	}
@@ -43,11 +39,11 @@ func (p *planner) mountRoot() error {
 	})
 	switch {
 	case !p.Spec.ReadOnly:
-		p.scratch = newScratch(scratchRoot, p.Spec.ID)
-		target += "/" + p.Spec.ID
-		p.scratch.planCreation(p.List, target)
-		// Nothing here outlives the box, and without volatile its end would sync the whole disk.
-		options += p.makeUpper(target, missingDirs) + ",volatile"
+		options += p.makeUpper(target, missingDirs)
+		// Without this, the end of a box whose files are thrown away would sync the whole disk.
+		if !p.Spec.Durable() {
+			options += ",volatile"
+		}
 	case len(lowers) < 2 || len(missingDirs) > 0 || p.mustCreate():
 		p.Add("mount a tmpfs for the missing mount points", unix.SYS_MOUNT, "tmpfs", target, "tmpfs", 0, "mode=700")
 		options += p.makeUpper(target, missingDirs)
@@ -55,7 +51,7 @@ func (p *planner) mountRoot() error {
 	if len(options) >= os.Getpagesize() {
 		return fmt.Errorf("the image's %d layers are more than one mount can name; squash some", len(lowers))
 	}
-	p.Add(mountOverlay+" of "+cmp.Or(p.Spec.Image, p.Spec.Rootfs), unix.SYS_MOUNT, "overlay", target, "overlay", 0, options)
+	p.Add(mountOverlay+" of "+p.Spec.RootName(), unix.SYS_MOUNT, "overlay", target, "overlay", 0, options)
 	p.Add("enter the overlay", unix.SYS_CHDIR, target)
 	return nil
 }
@@ -70,6 +66,7 @@ func (p *planner) lowerLayers() ([]string, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
+	p.box.own = append(p.box.own, number)
 	p.Add("", unix.SYS_DUP3, p.openHostPath("open "+p.Root.Folder, p.Root.Folder), number, unix.O_CLOEXEC)
 	return append([]string{"/proc/self/fd/" + strconv.Itoa(number)}, p.Root.Layers...), nil
 }
@@ -78,17 +75,19 @@ func (p *planner) lowerLayers() ([]string, error) {
 // Its mode and owner are those that the box sees on /.
 func (p *planner) makeUpper(dir string, subdirs []string) (options string) {
 	const what = "create the writable layer"
-	upper := dir + "/upper"
+	upper := dir + "/" + boxstore.UpperDir
 	top, _ := p.Root.Files.Lstat("/")
-	p.mkdir(what, dir+"/work", 0o700)
-	p.mkdir(what, upper, top.Stat.Mode&^unix.S_IFMT)
 	uid, _ := p.Root.FileIDs.UIDs.Inside(top.Stat.Uid)
 	gid, _ := p.Root.FileIDs.GIDs.Inside(top.Stat.Gid)
+	// A box that is started again has these already.
+	p.mkdir(what, dir+"/work", 0o700).Tolerate(unix.EEXIST)
+	creation := p.mkdir(what, upper, top.Stat.Mode&^unix.S_IFMT).Tolerate(unix.EEXIST)
 	if uid != 0 || gid != 0 {
+		creation.Skipping(1)
 		p.Add(what, unix.SYS_FCHOWNAT, unix.AT_FDCWD, upper, uid, gid, 0)
 	}
 	for _, name := range subdirs {
-		p.mkdir(what, upper+"/"+name, 0o755)
+		p.mkdir(what, upper+"/"+name, 0o755).Tolerate(unix.EEXIST)
 	}
 	if p.Spec.Confinement.Nesting {
 		p.shareDiskForNesting(dir)
@@ -104,7 +103,7 @@ func (p *planner) shareDiskForNesting(dir string) {
 	for _, mount := range p.mounts {
 		if mount.origin == nestedState {
 			mount.tree = new(step.Slot)
-			p.mkdir(mount.what, dir+"/nested", 0o700)
+			p.mkdir(mount.what, dir+"/nested", 0o700).Tolerate(unix.EEXIST)
 			p.Add(mount.what, unix.SYS_FCHOWNAT, unix.AT_FDCWD, dir+"/nested", p.Spec.Process.User.UID, p.Spec.Process.User.GID, 0)
 			p.Add(mount.what, unix.SYS_OPEN_TREE, unix.AT_FDCWD, dir+"/nested", cloneOne).Into(mount.tree)
 		}

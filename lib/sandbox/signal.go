@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,42 +19,70 @@ type killing struct {
 	Usage  // taken beforehand: the kernel does not count processes that die with their PID 1
 }
 
-// Kill ends the box at once. Its exit code is as if signal had done so.
-func (b *Box) Kill(fault Fault, signal unix.Signal) {
+// Kill ends the command at once: a whole box, or the process group of a command
+// that entered one. Its exit code is as if signal had done so.
+func (p *Process) Kill(fault Fault, signal unix.Signal) {
 	record := &killing{fault: fault, signal: signal}
-	if b.started() {
-		record.Usage = b.proc().Usage()
+	if p.started() && p.isInit {
+		record.Usage = p.proc().Usage()
 	}
-	b.killed.CompareAndSwap(nil, record)
-	_ = b.aborted.Raise() // an eventfd that is far from full
+	p.killed.CompareAndSwap(nil, record)
+	if p.started() && !p.isInit {
+		p.signalGroup(unix.SIGKILL)
+	}
+	_ = p.aborted.Raise() // an eventfd that is far from full
 }
 
-func (b *Box) started() bool { return atomic.LoadUint32(&b.settingUp) == 0 }
+// Abort kills the command and waits for it.
+func (p *Process) Abort() Outcome {
+	p.Kill(FaultKilled, unix.SIGKILL)
+	return p.Wait()
+}
 
-func (b *Box) proc() procfs.Dir { return procfs.Dir(b.procDir) }
-
-// Signal gives the workload a signal whose default action is to end a process.
-// The kernel would drop one that PID 1 does not handle, so that ends the box instead.
-func (b *Box) Signal(signal unix.Signal) {
-	if b.EndIfUnhandled(signal) {
-		return
+// KillAfter sets a time limit, unless that is zero. Call cancel before Close.
+func (p *Process) KillAfter(limit time.Duration) (cancel func()) {
+	if limit == 0 {
+		return func() {}
 	}
-	pidfd := int(*b.workloadFD())
+	fired := make(chan struct{})
+	timer := time.AfterFunc(limit, func() {
+		defer close(fired)
+		p.Kill(FaultTimeout, unix.SIGKILL)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-fired
+		}
+	}
+}
+
+func (p *Process) started() bool { return atomic.LoadUint32(&p.settingUp) == 0 }
+
+func (p *Process) proc() procfs.Dir { return procfs.Dir(p.procDir) }
+
+func (p *Process) signalGroup(signal unix.Signal) (sent bool) {
+	pid, err := procfs.PID(p.PIDFD())
+	return err == nil && unix.Kill(-pid, signal) == nil
+}
+
+// Signal gives the command a signal whose default action is to end a process.
+func (p *Process) Signal(signal unix.Signal) {
 	// The keys of a terminal reach the whole job; a shell waits for its children to take them.
-	if pid, err := procfs.PID(pidfd); err == nil && (signal == unix.SIGINT || signal == unix.SIGQUIT) && unix.Kill(-pid, signal) == nil {
+	if p.EndIfUnhandled(signal) || (signal == unix.SIGINT || signal == unix.SIGQUIT) && p.signalGroup(signal) {
 		return
 	}
-	_ = unix.PidfdSendSignal(pidfd, signal, nil, 0) // fails once the workload has ended
+	_ = SignalPIDFD(p.PIDFD(), signal) // its own child, so it is permitted
 }
 
-// EndIfUnhandled does to the workload what signal would do to any process but PID 1.
-func (b *Box) EndIfUnhandled(signal unix.Signal) (ended bool) {
-	if b.started() && !b.proc().Defaults(1, signal) {
+// EndIfUnhandled does to a box's workload what signal would do to any process
+// but PID 1, which the kernel shields from signals that it has no handler for.
+func (p *Process) EndIfUnhandled(signal unix.Signal) (ended bool) {
+	if p.started() && (!p.isInit || !p.proc().Defaults(1, signal)) {
 		return false
 	}
-	b.Kill(FaultKilled, signal)
+	p.Kill(FaultKilled, signal)
 	return true
 }
 
-// InForeground reports whether the workload itself gets the signals of its terminal's keys.
-func (b *Box) InForeground() bool { return b.proc().InForeground(1) }
+// InForeground reports whether a box's workload itself gets the signals of its terminal's keys.
+func (p *Process) InForeground() bool { return p.isInit && p.proc().InForeground(1) }

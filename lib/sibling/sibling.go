@@ -2,10 +2,14 @@
 package sibling
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
+
+	"kern/lib/cli"
 )
 
 // Find returns the path of the executable called name: the one beside the
@@ -21,4 +25,22 @@ func Find(name string) (string, error) {
 		return "", fmt.Errorf("%s is neither beside this program nor on PATH; install it", name)
 	}
 	return path, nil
+}
+
+// Run runs a sibling, which reports its own progress and errors, and returns its stdout.
+func Run(name string, args ...string) ([]byte, error) {
+	path, err := Find(name)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, args...)
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	output, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == cli.ExitFailed {
+		return nil, &cli.Exit{Code: cli.ExitFailed}
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return output, nil
 }

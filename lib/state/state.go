@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Format is the version of the layout that this build reads and writes.
@@ -89,4 +91,32 @@ func SyncDir(path string) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Lock takes a flock on a folder, with unix.LOCK_SH or unix.LOCK_EX.
+func Lock(path string, how int) (release func(), err error) {
+	fd, err := OpenLocked(path, how)
+	if err != nil {
+		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+	}
+	return func() {
+		// Closing is not enough if a child that was forked meanwhile has the descriptor too.
+		_ = unix.Flock(fd, unix.LOCK_UN)
+		unix.Close(fd)
+	}, nil
+}
+
+// OpenLocked opens a folder with a flock that lasts for as long as any process has the descriptor.
+func OpenLocked(path string, how int) (int, error) {
+	fd, err := unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	for err = unix.EINTR; err == unix.EINTR; {
+		err = unix.Flock(fd, how)
+	}
+	if err != nil {
+		unix.Close(fd)
+	}
+	return fd, err
 }

@@ -1,7 +1,10 @@
 package step
 
 import (
+	"cmp"
+	"errors"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +16,7 @@ import (
 const (
 	callClone uintptr = 1<<20 + iota
 	callContinue
+	callExpect
 )
 
 // A stack is all that a process needs, since the linker holds its nosplit code to under 1 kB.
@@ -28,25 +32,47 @@ func (l *List) Start(flags uintptr) (pid, pidfd int, err error) {
 	restoreFileLimit()
 	memory, fd := new(stack), new(Slot)
 	l.kept = append(l.kept, memory, fd)
-	result := cloneWithSignalsBlocked(flags|cloneFlags, memory.top(), fd, l)
+	result := cloneWithSignalsBlocked(flags|unix.CLONE_VM|cloneFlags, memory.top(), fd, l)
 	if result < 0 {
 		return 0, 0, syscall.Errno(-result)
 	}
 	return result, int(*fd), nil
 }
 
-const cloneFlags = unix.CLONE_VM | unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
+const cloneFlags = unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
 
 // Go raises its own limit on open files, and children must not inherit that.
 // The original is private to package syscall, which puts it back before any
 // exec, even one that fails.
 var restoreFileLimit = sync.OnceFunc(func() { _ = syscall.Exec("", nil, nil) })
 
-// Spawn adds a step that starts a child, as Start does, and stores its pidfd.
+// Spawn adds a step that starts a child, which shares memory only if flags say so, and stores its pidfd.
 func (l *List) Spawn(what string, flags uintptr, child *List, pidfd *Slot) {
 	memory := new(stack)
 	l.kept = append(l.kept, memory)
 	l.Add(what, callClone, flags|cloneFlags, memory.top(), l.address(pidfd), child)
+}
+
+// SkipIfZero adds a step that leaves out the next n unless *flag is set by then.
+func (l *List) SkipIfZero(flag *int16, n uint8) {
+	l.Add("", callExpect, flag).Tolerate(unix.EAGAIN).Skipping(n)
+}
+
+// ReportTo makes the list write each error to a pipe, for Replay.
+func (l *List) ReportTo(pipe *Slot) { l.report = pipe }
+
+// A Report is one error as it travels through the pipe.
+type Report struct{ Index, Errno uint16 }
+
+// Replay records an error that a copy of the list has reported.
+func (l *List) Replay(report Report) {
+	if int(report.Index) >= len(l.steps) || report.Errno == 0 {
+		return
+	}
+	s := &l.steps[report.Index]
+	if s.errno = report.Errno; !slices.Contains(s.tolerated[:], s.errno) {
+		l.failed = int(report.Index) + 1
+	}
 }
 
 // A Sequel is a list that is handed to a process after it has started.
@@ -82,4 +108,21 @@ func (l *List) Raise(what string, event Event) {
 // Await adds a step that waits for event.
 func (l *List) Await(what string, event Event) {
 	l.Add(what, unix.SYS_READ, int(event), new(uint64), 8)
+}
+
+// Run runs the list to its end in a child that shares the caller's descriptors.
+func (l *List) Run() error {
+	pid, pidfd, err := l.Start(unix.CLONE_FILES)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(pidfd)
+	var status unix.WaitStatus
+	for err = unix.EINTR; err == unix.EINTR; {
+		_, err = unix.Wait4(pid, &status, 0, nil)
+	}
+	if err == nil && status.Signaled() {
+		err = errors.New("a helper process was killed")
+	}
+	return cmp.Or(l.Err(), err)
 }

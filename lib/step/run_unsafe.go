@@ -54,6 +54,10 @@ func run(list *List) {
 		if list.timed {
 			step.micros = microseconds() - started
 		}
+		if step.errno != 0 && list.report != nil {
+			report := Report{uint16(i), step.errno}
+			syscall.RawSyscall6(unix.SYS_WRITE, uintptr(*list.report), uintptr(unsafe.Pointer(&report)), unsafe.Sizeof(report), 0, 0, 0)
+		}
 		switch step.errno {
 		case 0:
 		case step.tolerated[0], step.tolerated[1], step.tolerated[2]:
@@ -75,8 +79,14 @@ func (s *Step) run() syscall.Errno {
 			args[n] = uintptr(**(**Slot)(unsafe.Pointer(&s.args[n])))
 		}
 	}
-	if s.call == callClone {
+	switch s.call {
+	case callClone:
 		return syscall.Errno(max(0, -clone(args[0], args[1], args[2], args[3])))
+	case callExpect:
+		if **(**int16)(unsafe.Pointer(&s.args[0])) == 0 {
+			return unix.EAGAIN
+		}
+		return 0
 	}
 	for {
 		result, _, errno := syscall.RawSyscall6(s.call, args[0], args[1], args[2], args[3], args[4], args[5])

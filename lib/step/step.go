@@ -23,6 +23,7 @@ type Step struct {
 	result    *Slot
 	slots     uint8 // bit n is set when args[n] is the address of a Slot
 	skip      uint8
+	private   bool
 	tolerated [3]uint16
 	errno     uint16
 	micros    uint32
@@ -36,6 +37,7 @@ type List struct {
 	text   []byte
 	kept   []any
 	timed  bool
+	report *Slot // where a list that shares no memory tells of its errors
 }
 
 // NewList returns a list with room for about size steps. A timed list measures each.
@@ -97,6 +99,26 @@ func (l *List) Strings(list []string) []uintptr {
 func (s *Step) Into(slot *Slot) *Step {
 	s.result = slot
 	return s
+}
+
+// Renumbering is Into for a result that is not among the descriptors shared with the caller.
+func (s *Step) Renumbering(slot *Slot) *Step {
+	s.private = true
+	return s.Into(slot)
+}
+
+// Close adds a step that closes a descriptor and empties its slot.
+func (l *List) Close(fd *Slot) { l.Add("", syscall.SYS_CLOSE, fd).Into(fd) }
+
+// CloseSlots closes what the list left open in the descriptors that it shared
+// with the caller. Every result stored with Into must be such a descriptor.
+func (l *List) CloseSlots() {
+	for _, s := range l.steps {
+		if s.result != nil && *s.result > 0 && !s.private {
+			syscall.Close(int(*s.result))
+			*s.result = 0
+		}
+	}
 }
 
 // Tolerate lets the list go on after up to three kinds of error.

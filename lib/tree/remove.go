@@ -2,7 +2,7 @@
 package tree
 
 import (
-	"errors"
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -14,16 +14,17 @@ import (
 // maxOpenDepth bounds the descriptors in use. Anything deeper is moved to the top and removed from there.
 const maxOpenDepth = 64
 
-// Remove removes path and all below it, following no link. Unlike os.RemoveAll
-// it manages any depth.
-func Remove(path string) error {
-	if err := unix.Unlink(path); err == nil || err == unix.ENOENT {
-		return nil
+// Remove removes path and all below it, following no link, and returns the
+// bytes freed. Unlike os.RemoveAll it manages any depth.
+func Remove(path string) (freed int64, err error) {
+	var r remover
+	if err := r.unlink(unix.AT_FDCWD, path); err == nil {
+		return r.freed, nil
 	}
 	top, err := openDir(unix.AT_FDCWD, path)
 	if err == nil {
 		defer top.Close()
-		r := remover{top: int(top.Fd())}
+		r.top = int(top.Fd())
 		for moved := -1; err == nil && moved != r.moved; {
 			moved = r.moved
 			if _, err = top.Seek(0, io.SeekStart); err == nil {
@@ -34,24 +35,43 @@ func Remove(path string) error {
 	if err == nil {
 		err = unix.Rmdir(path)
 	}
-	if err != nil {
-		return &fs.PathError{Op: "remove", Path: path, Err: err}
+	if err != nil && err != unix.ENOENT {
+		return r.freed, &fs.PathError{Op: "remove", Path: path, Err: err}
 	}
-	return nil
+	return r.freed, nil
 }
 
-type remover struct{ top, moved int }
+type remover struct {
+	top, moved int
+	freed      int64
+}
+
+// unlink removes anything but a folder, for which it returns EISDIR.
+func (r *remover) unlink(parent int, name string) error {
+	var stat unix.Stat_t
+	err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil {
+		err = unix.Unlinkat(parent, name, 0)
+	}
+	if err == unix.EISDIR || err == nil && stat.Nlink == 1 {
+		r.freed += stat.Blocks * 512
+	}
+	if err == unix.ENOENT {
+		return nil
+	}
+	return err
+}
 
 func (r *remover) empty(dir *os.File, depth int) error {
 	names, err := dir.Readdirnames(0)
 	for _, name := range names {
-		err = errors.Join(err, r.remove(int(dir.Fd()), name, depth))
+		err = cmp.Or(err, r.remove(int(dir.Fd()), name, depth))
 	}
 	return err
 }
 
 func (r *remover) remove(parent int, name string, depth int) error {
-	if err := unix.Unlinkat(parent, name, 0); err != unix.EISDIR {
+	if err := r.unlink(parent, name); err != unix.EISDIR {
 		return err
 	}
 	for depth == maxOpenDepth {

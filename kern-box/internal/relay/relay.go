@@ -11,9 +11,11 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/cli"
 	"kern/lib/sandbox"
 )
 
@@ -25,14 +27,15 @@ type Streams struct {
 	inputEnd int
 	outputs  []*output
 	terminal bool
+	ended    atomic.Bool
 }
 
 // An output carries one pipe, or the terminal, to one of the caller's streams.
 type output struct {
-	ours, theirs int
-	to           *os.File
-	copying      bool
-	err          error
+	from    int
+	to      *os.File
+	copying bool
+	err     error
 }
 
 // Open prepares the streams. input is nil for a workload that reads nothing.
@@ -40,12 +43,12 @@ func Open(input *os.File, terminal bool) (*Streams, error) {
 	s := &Streams{input: input, terminal: terminal}
 	s.Stdio.In = sandbox.Null
 	if terminal {
-		s.Stdio.Size = s.windowSize()
+		s.Stdio.Size = windowSize(input)
 		return s, nil
 	}
 	var err error
 	if input != nil {
-		if s.Stdio.In, s.inputEnd, err = openPipe(); err != nil {
+		if s.Stdio.In, s.inputEnd, err = sandbox.OpenPipe(); err != nil {
 			return nil, err
 		}
 	}
@@ -60,18 +63,9 @@ func Open(input *os.File, terminal bool) (*Streams, error) {
 }
 
 func (s *Streams) addOutput(to *os.File) (theirs int, err error) {
-	ours, theirs, err := openPipe()
-	s.outputs = append(s.outputs, &output{ours: ours, theirs: theirs, to: to})
+	ours, theirs, err := sandbox.OpenPipe()
+	s.outputs = append(s.outputs, &output{from: ours, to: to})
 	return theirs, err
-}
-
-// openPipe returns a pipe that every user of the box may reopen.
-func openPipe() (readEnd, writeEnd int, err error) {
-	var ends [2]int
-	if err = unix.Pipe2(ends[:], unix.O_CLOEXEC); err == nil {
-		err = unix.Fchmod(ends[0], 0o666)
-	}
-	return ends[0], ends[1], os.NewSyscallError("opening a pipe", err)
 }
 
 func sameFile(a, b int) bool {
@@ -79,86 +73,78 @@ func sameFile(a, b int) bool {
 	return unix.Fstat(a, &first) == nil && unix.Fstat(b, &second) == nil && first.Dev == second.Dev && first.Ino == second.Ino
 }
 
-// Attend carries the streams and the caller's signals until the box has ended
-// and all its output is written. The error is for output that was lost.
-func (s *Streams) Attend(box *sandbox.Box) (sandbox.Outcome, error) {
-	signals := forwardSignals(box)
+// Attend carries the streams of a process that has started, until it has ended
+// and all its output is written. It calls ended in between. The error is for output that was lost.
+func (s *Streams) Attend(process *sandbox.Process, ended func(sandbox.Outcome)) (sandbox.Outcome, error) {
 	if s.terminal {
-		if !box.AwaitStart() {
-			return box.Wait(), nil
-		}
-		defer s.attachTerminal(box)()
+		defer s.attachTerminal(process)()
 	} else if s.input != nil {
 		go func() {
 			pipe := os.NewFile(uintptr(s.inputEnd), "stdin")
-			_, _ = io.Copy(pipe, onlyReader{s.input}) // either way the workload sees the end
+			_, _ = io.Copy(pipe, struct{ io.Reader }{s.input}) // either way the workload sees the end
 			pipe.Close()
 		}()
 	}
 
 	// Most boxes are brief, so a stream gets a thread only once it has something to carry.
 	var copiers sync.WaitGroup
-	ends := len(box.EndFDs())
-	for fds := append(box.EndFDs(), s.outputFDs()...); !anyReady(fds[:ends]); {
+	fds := process.EndFDs()
+	first := len(fds)
+	for _, out := range s.outputs {
+		fds = append(fds, unix.PollFd{Fd: int32(out.from), Events: unix.POLLIN})
+	}
+	for !sandbox.HasEnded(fds) {
 		for i, out := range s.outputs {
-			if fd := &fds[ends+i]; fd.Revents != 0 {
+			if fd := &fds[first+i]; fd.Revents != 0 {
 				fd.Fd, out.copying = -1, true
-				copiers.Go(func() { out.copy(box) })
+				copiers.Go(func() { out.copy(process) })
 			}
 		}
 		_, _ = unix.Poll(fds, -1) // interrupted by a signal, or ready
 	}
-	outcome := box.Wait()
-	signals.stopForwarding()
+	outcome := process.Wait()
+	s.ended.Store(true)
+	ended(outcome)
 
-	var lost error
-	for _, out := range s.outputs {
-		unix.Close(out.theirs)
-	}
 	for _, out := range s.outputs {
 		if !out.copying {
-			out.copy(nil)
+			out.copy(process)
 		}
 	}
 	copiers.Wait()
+	var lost error
 	for _, out := range s.outputs {
 		lost = errors.Join(lost, out.err)
 	}
 	return outcome, lost
 }
 
-func (s *Streams) outputFDs() (fds []unix.PollFd) {
-	for _, out := range s.outputs {
-		fds = append(fds, unix.PollFd{Fd: int32(out.ours), Events: unix.POLLIN})
-	}
-	return fds
-}
-
-func anyReady(fds []unix.PollFd) bool {
-	for _, fd := range fds {
-		if fd.Revents != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// onlyReader hides a file's WriteTo, which would try calls that suit no pipe.
-type onlyReader struct{ io.Reader }
-
 // copy carries the output to its end. When the caller's side fails it closes
 // ours, so that the workload, if it still runs, learns of it as from any pipe.
-func (o *output) copy(running *sandbox.Box) {
-	from := os.NewFile(uintptr(o.ours), "output")
-	_, err := io.Copy(o.to, onlyReader{from})
-	if pathErr, ok := errors.AsType[*os.PathError](err); !ok || pathErr.Op == "read" {
-		return // a terminal ends with a failed read
+func (o *output) copy(process *sandbox.Process) {
+	_, err := io.Copy(struct{ io.Writer }{o.to}, process.Output(o.from))
+	if err == nil {
+		return
 	}
-	from.Close()
+	unix.Close(o.from)
 	if !errors.Is(err, unix.EPIPE) {
 		o.err = fmt.Errorf("the box's output is incomplete: %w", err)
 	}
-	if running != nil {
-		running.EndIfUnhandled(unix.SIGPIPE)
+	process.EndIfUnhandled(unix.SIGPIPE)
+}
+
+// Exit is the error with which kern exits after a process, given any output that was lost.
+func Exit(outcome sandbox.Outcome, lost error) error {
+	exit := &cli.Exit{Code: outcome.Code, Err: lost}
+	switch {
+	case outcome.Err != nil:
+		return outcome.Err
+	case outcome.Fault == sandbox.FaultTimeout:
+		exit.Err = errors.New("the box was killed at its --timeout")
+	case outcome.Fault == sandbox.FaultEscapeBlocked:
+		exit.Err = errors.New("the command was killed for a forbidden system call, such as mount, unshare or ptrace")
+	case lost != nil && outcome.Code == 0:
+		exit.Code = cli.ExitFailed
 	}
+	return exit
 }

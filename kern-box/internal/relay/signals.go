@@ -3,7 +3,6 @@ package relay
 import (
 	"os"
 	"os/signal"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -14,13 +13,9 @@ import (
 // forwarded are the signals that people send to end or steer a program.
 var forwarded = []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
 
-type forwarder struct{ stopped atomic.Bool }
-
-func forwardSignals(box *sandbox.Box) *forwarder {
-	f := new(forwarder)
+// OnSignal calls handle for each signal that is meant for a workload.
+func OnSignal(handle func(unix.Signal)) {
 	caught := make(chan os.Signal, 16)
-	// A closed stdout must be an error to handle, not the end of this process.
-	signal.Ignore(unix.SIGPIPE)
 	for _, s := range forwarded {
 		if !signal.Ignored(s) { // as under nohup
 			signal.Notify(caught, s)
@@ -28,15 +23,20 @@ func forwardSignals(box *sandbox.Box) *forwarder {
 	}
 	go func() {
 		for s := range caught {
-			if f.stopped.Load() {
-				restoreTerminal()
-				os.Exit(cli.ExitSignalBase + int(s.(unix.Signal)))
-			}
-			box.Signal(s.(unix.Signal))
+			handle(s.(unix.Signal))
 		}
 	}()
-	return f
 }
 
-// stopForwarding lets a signal end this process, which may be stuck writing to a reader that has stalled.
-func (f *forwarder) stopForwarding() { f.stopped.Store(true) }
+// ForwardSignals gives the caller's signals to process for as long as that runs.
+func (s *Streams) ForwardSignals(process *sandbox.Process) {
+	// A closed stdout must be an error to handle, not the end of this process.
+	signal.Ignore(unix.SIGPIPE)
+	OnSignal(func(caught unix.Signal) {
+		if s.ended.Load() { // and this process may be stuck writing to a reader that has stalled
+			RestoreTerminal()
+			os.Exit(cli.ExitSignalBase + int(caught))
+		}
+		process.Signal(caught)
+	})
+}

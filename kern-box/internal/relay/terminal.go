@@ -14,8 +14,8 @@ import (
 )
 
 // windowSize is that of the caller's terminal, on whichever stream has one.
-func (s *Streams) windowSize() unix.Winsize {
-	for _, file := range []*os.File{os.Stdout, s.input, os.Stderr, os.Stdin} {
+func windowSize(input *os.File) unix.Winsize {
+	for _, file := range []*os.File{os.Stdout, input, os.Stderr, os.Stdin} {
 		if size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ); err == nil {
 			return *size
 		}
@@ -24,34 +24,40 @@ func (s *Streams) windowSize() unix.Winsize {
 }
 
 // attachTerminal connects the caller to the workload's terminal and returns what undoes that.
-func (s *Streams) attachTerminal(box *sandbox.Box) (detach func()) {
-	master, slave := box.Terminal()
+func (s *Streams) attachTerminal(process *sandbox.Process) (detach func()) {
+	master, _ := process.Terminal()
 	// The output closes its descriptor when it fails, so it has one of its own.
 	reading, _ := unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 0)
-	s.outputs = []*output{{ours: reading, theirs: slave, to: os.Stdout}}
+	s.outputs = []*output{{from: reading, to: os.Stdout}}
+	TakeTerminal(s.input, master)
+	go s.typeInto(master, process)
+	return RestoreTerminal
+}
 
+// TakeTerminal keeps a box's terminal the size of the caller's and, if input is
+// a terminal, makes that raw until RestoreTerminal.
+func TakeTerminal(input *os.File, master int) {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, unix.SIGWINCH)
+	resize := func() {
+		size := windowSize(input)
+		_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &size) // fails only once the terminal has gone
+	}
+	resize()
 	go func() {
-		for ; ; <-resized {
-			size := s.windowSize()
-			_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &size)
+		for range resized {
+			resize()
 		}
 	}()
-
-	if fd := int(s.input.Fd()); term.IsTerminal(fd) {
-		if before, err := term.MakeRaw(fd); err == nil {
-			restore := func() { _ = term.Restore(fd, before) }
-			undoRawMode.Store(&restore)
-		}
+	if before, err := term.MakeRaw(int(input.Fd())); err == nil {
+		undoRawMode.Store(new(func() { _ = term.Restore(int(input.Fd()), before) }))
 	}
-	go s.typeInto(master, box)
-	return restoreTerminal
 }
 
 var undoRawMode atomic.Pointer[func()]
 
-func restoreTerminal() {
+// RestoreTerminal undoes TakeTerminal.
+func RestoreTerminal() {
 	if restore := undoRawMode.Swap(nil); restore != nil {
 		(*restore)()
 	}
@@ -61,14 +67,15 @@ func restoreTerminal() {
 // of input, and one that is typed before a shell sets its modes is lost.
 const endOfInputInterval = 50 * time.Millisecond
 
-func (s *Streams) typeInto(master int, box *sandbox.Box) {
-	keyboard := os.NewFile(uintptr(master), "terminal")
+func (s *Streams) typeInto(master int, process *sandbox.Process) {
+	own, _ := unix.FcntlInt(uintptr(master), unix.F_DUPFD_CLOEXEC, 0)
+	keyboard := os.NewFile(uintptr(own), "terminal")
 	for keys := make([]byte, 4096); s.input != nil; {
 		n, err := s.input.Read(keys)
 		if err != nil {
 			break
 		}
-		interruptInit(master, keys[:n], box)
+		interruptInit(master, keys[:n], process)
 		if _, err := keyboard.Write(keys[:n]); err != nil {
 			return
 		}
@@ -85,14 +92,14 @@ func (s *Streams) typeInto(master int, box *sandbox.Box) {
 }
 
 // interruptInit makes Ctrl-C and Ctrl-\ end a PID 1 that has no handler for them, as they would any other process.
-func interruptInit(master int, keys []byte, box *sandbox.Box) {
+func interruptInit(master int, keys []byte, process *sandbox.Process) {
 	modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
 	if err != nil || modes.Lflag&unix.ISIG == 0 {
 		return
 	}
 	for key, signal := range map[int]unix.Signal{unix.VINTR: unix.SIGINT, unix.VQUIT: unix.SIGQUIT} {
-		if modes.Cc[key] != 0 && bytes.IndexByte(keys, modes.Cc[key]) >= 0 && box.InForeground() {
-			box.EndIfUnhandled(signal)
+		if modes.Cc[key] != 0 && bytes.IndexByte(keys, modes.Cc[key]) >= 0 && process.InForeground() {
+			process.EndIfUnhandled(signal)
 		}
 	}
 }

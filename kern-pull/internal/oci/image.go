@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -69,8 +70,15 @@ type configuration struct {
 	v1.Platform
 	Created string
 	Config  struct {
-		Entrypoint, Cmd, Env []string
-		WorkingDir, User     string
+		Entrypoint, Cmd, Env         []string
+		WorkingDir, User, StopSignal string
+		Volumes                      map[string]struct{}
+		Labels                       map[string]string
+		Healthcheck                  *struct {
+			Test                                          []string
+			Interval, Timeout, StartPeriod, StartInterval time.Duration
+			Retries                                       int
+		}
 	}
 	RootFS v1.RootFS
 }
@@ -101,7 +109,9 @@ func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manif
 		Platform: platforms.Format(config.Platform),
 		Config: imagestore.Config{
 			Entrypoint: config.Config.Entrypoint, Cmd: config.Config.Cmd, Env: config.Config.Env,
-			WorkingDir: config.Config.WorkingDir, User: config.Config.User,
+			WorkingDir: config.Config.WorkingDir, User: config.Config.User, StopSignal: config.Config.StopSignal,
+			Volumes: slices.Sorted(maps.Keys(config.Config.Volumes)), Labels: config.Config.Labels,
+			Healthcheck: (*imagestore.Healthcheck)(config.Config.Healthcheck),
 		},
 	}
 	if created, err := time.Parse(time.RFC3339, config.Created); err == nil && !created.IsZero() {

@@ -8,7 +8,7 @@ import (
 
 func TestRealPrograms(t *testing.T) {
 	t.Parallel()
-	l := login{kerntest.As(t, kerntest.User), t}
+	l := withoutImages(t, kerntest.User)
 	l.LoadDebian()
 	debian := func(script string, flags ...string) kerntest.Result {
 		t.Helper()
@@ -40,4 +40,30 @@ func TestRealPrograms(t *testing.T) {
 	box := l.Start(l.boxCommand("--image", "debian", "--", "python3", "-c", waiter)).Await("ready")
 	box.Signal(15).Finish().Prints("ready", "SIGTERM")
 	l.awaitNoScratch()
+}
+
+func TestRealDatabasesKeepTheirData(t *testing.T) {
+	t.Parallel()
+	l := withoutImages(t, kerntest.User)
+	l.LoadDebian()
+	l.Shell(`postgres() {
+			kern box pg --image debian -d --restart unless-stopped --stop-signal INT -u postgres -v pgdata:/var/lib/postgresql \
+				--health-cmd pg_isready --health-interval 50ms --health-start-period 1m -- \
+				sh -c 'exec /usr/lib/postgresql/*/bin/postgres --config-file=$(echo /etc/postgresql/*/main/postgresql.conf) -c ssl=off' >/dev/null
+		}
+		healthy() { until [ "$(kern inspect -f '{{.State.Restarts}} {{.State.Health.Status}}' pg)" = "$1 healthy" ]; do sleep 0.05; done; }
+		postgres; healthy 0
+		kern exec pg psql -qc 'create table t (n int); insert into t values (1)'
+		kern exec pg pkill -KILL -f checkpointer; kern stop pg; kern rm pg
+		postgres; healthy 0
+		kern exec pg psql -qc 'insert into t values (2)'
+		kern exec pg kill -QUIT 1 || true; healthy 1
+		kern exec pg psql -Atc 'select sum(n) from t'
+		kern stop pg; kern wait pg; kern logs -n 1 pg 2>&1 | grep -o 'system is shut down'`).Prints("pg", "pg", "3", "pg", "0", "system is shut down")
+
+	l.Shell(`up() { until kern exec cache redis-cli ping 2>/dev/null | grep -q PONG; do sleep 0.02; done; }
+		kern box cache --image debian -d -v redis:/var/lib/redis -w /var/lib/redis -- \
+			setpriv --reuid redis --regid redis --clear-groups redis-server --save 1000 1 >/dev/null; up
+		kern exec cache redis-cli set k v; kern stop cache; kern start cache; up; kern exec cache redis-cli get k
+		kern rm -f cache pg; kern volume rm redis pgdata`).Prints("OK", "cache", "cache", "v", "cache", "pg", "redis", "pgdata")
 }

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"kern/lib/kerntest"
+)
+
+// runningAndStopped runs a test on a box called db in both states.
+func runningAndStopped(t *testing.T, account kerntest.Account, script string, test func(l login)) {
+	for _, state := range []string{"running", "stopped"} {
+		t.Run(string(account)+" "+state, func(t *testing.T) {
+			t.Parallel()
+			l := as(t, account)
+			l.serve("db", strings.ReplaceAll(script, "$HOST", l.Home), "-v", "data:/data")
+			if state == "stopped" {
+				l.Kern("stop", "db").Exits(0)
+			}
+			test(l)
+		})
+	}
+}
+
+func TestCopying(t *testing.T) {
+	const files = `mkdir -p /d/sub; echo one >/d/f; ln /d/f /d/hard; ln -s f /d/link; echo two >/data/v; chmod 4750 /d/f; touch -d '2020-01-02 03:04:05' /d/f
+		chmod 700 /d; chown -R 70:70 /d/sub /data; chmod 700 /data`
+	for _, account := range []kerntest.Account{kerntest.User, kerntest.NoRange, kerntest.Root} {
+		runningAndStopped(t, account, files, func(l login) {
+			l.Shell(`kern cp db:/d out; kern cp db:/d out; kern cp db:data/v .; kern cp -L db:/d/link followed; mkdir flat; kern cp db:/d/. flat
+				find out flat v followed -not -user "$USER"; cat v followed; TZ=UTC stat -c '%a %h %y' out/d/f; readlink out/link; ls flat | xargs`).
+				Prints("two", "one", "750 2 2020-01-02 03:04:05.000000000 +0000", "f", "f hard link sub")
+			l.Shell(`mkdir -p in/deep; echo three >in/deep/g; echo new >v
+				kern cp in db:/made; kern cp in db:/d; kern cp v db:/data/; kern cp v db:/d/link; kern cp v db:/etc/hostname; tar -c in | kern cp - db:/tmp
+				kern cp db:/d/f - | tar -xO; kern cp db:/tmp/in - | tar -tv --numeric-owner | awk '{print $2, $6}'`).
+				Prints("new", "0/0 in/", "0/0 in/deep/", "0/0 in/deep/g")
+			l.Shell(`kern cp db:/made/deep/g - | tar -xO; kern cp db:/d/in/deep/g - | tar -xO; kern cp db:/data/v - | tar -xO`).Prints("three", "three", "new")
+			l.Kern("cp", "db:/absent", ".").Refuses("/absent in the box", "no such file")
+			l.Kern("cp", "v", "db:/absent/").Refuses("/absent/ in the box")
+			l.Kern("cp", "in", "db:/bin/busybox").Refuses("cannot replace")
+			l.Kern("cp", "v", "w").Refuses("BOX:PATH")
+			l.Shell("kern start db; kern exec db cat /made/deep/g").Prints("db", "three")
+		})
+	}
+}
+
+func TestLinksInABoxNeverReachTheHost(t *testing.T) {
+	const links = `ln -s $HOST/private /absolute; ln -s ../../../../../../../../../..$HOST/private /relative; ln -s /proc/self/root$HOST/private /magic
+		mkdir -p /trap /second/trap/dir; ln -s $HOST/private /trap/dir; ln -s $HOST/private/secret /trap/file; echo box | tee /second/trap/file /second/trap/dir/secret`
+	runningAndStopped(t, kerntest.User, links, func(l login) {
+		l.WriteFile("private/secret", "host\n", 0o644)
+		for _, link := range []string{"/absolute", "/relative", "/magic"} {
+			l.Kern("cp", "db:"+link+"/secret", "stolen").Exits(125)
+			l.Kern("cp", "-L", "db:"+link, "stolen").Exits(125)
+			l.Kern("cp", "/etc/passwd", "db:"+link+"/secret").Exits(125)
+		}
+		l.Shell("kern cp db:/trap .; kern cp db:/second/trap/file trap/file; cat trap/file").Prints("box")
+		l.Kern("cp", "db:/second/trap", ".").Refuses("cannot replace")
+		for _, archive := range []kerntest.Layer{
+			{kerntest.Regular("../escaped", "", 0o644)},
+			{kerntest.Symlink("l", "/etc"), kerntest.Regular("l/escaped", "", 0o644)},
+			{kerntest.Hardlink("h", "../etc/passwd")},
+		} {
+			cmd := l.Command("kern", "cp", "-", "db:/tmp")
+			cmd.Stdin = bytes.NewReader(archive.Tar(l.t))
+			l.Run(cmd).Exits(125)
+		}
+		l.Shell("cat private/*; ! ls stolen").Prints("host")
+	})
+}

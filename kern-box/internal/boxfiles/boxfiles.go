@@ -1,0 +1,58 @@
+// Package boxfiles gives a verb the files of a box, with the rights of all the box's users.
+package boxfiles
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxroot"
+	"kern/lib/boxspec"
+	"kern/lib/boxstore"
+	"kern/lib/sandbox"
+	"kern/lib/userns"
+)
+
+// With calls work, in the box's id map, with the root folder that open returns.
+// The program runs twice for that, so whatever comes before must be repeatable.
+func With(spec *boxspec.Spec, open func() (root int, err error), work func(root int) error) error {
+	inherited := func() (int, error) {
+		root, err := open()
+		if err == nil {
+			_, err = unix.FcntlInt(uintptr(root), unix.F_SETFD, 0)
+		}
+		return root, err
+	}
+	return userns.RunPrepared(spec.IDs.Caller, inherited, func(_ userns.Space, root int) error { return work(root) })
+}
+
+// Open returns the root folder of a box, with its mounts. A stopped box is
+// mounted for the purpose, and cannot be started until the caller exits.
+func Open(box *boxstore.Box) (root int, err error) {
+	pidfd, err := box.OpenWorkload()
+	if err == nil {
+		defer unix.Close(pidfd)
+		return sandbox.OpenRoot(pidfd)
+	} else if !errors.Is(err, boxstore.ErrNotRunning) {
+		return -1, err
+	}
+	folder, err := box.Pin()
+	if errors.Is(err, boxstore.ErrAlive) {
+		return -1, errors.New("box " + box.Name + " is between two runs; try again, or stop it first")
+	} else if err != nil {
+		return -1, err
+	}
+	return Mount(sandbox.Config{Spec: &box.Spec, State: box.Store.State, Dir: box.Dir, FolderFD: folder})
+}
+
+// mounted keeps the keeper's steps in memory until this process has gone.
+var mounted *sandbox.Box
+
+// Mount mounts a box's files until the caller exits.
+func Mount(config sandbox.Config) (root int, err error) {
+	if config.Root, err = boxroot.Reopen(config.State, config.Spec); err != nil {
+		return -1, err
+	}
+	root, mounted, err = sandbox.Mount(config)
+	return root, err
+}

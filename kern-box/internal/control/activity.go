@@ -1,0 +1,20 @@
+package control
+
+import (
+	"kern/lib/boxstore"
+	"kern/lib/procfs"
+)
+
+// Activity measures a running box.
+func Activity(box *boxstore.Box) (procfs.Activity, error) {
+	proc, err := OpenProc(box)
+	if err != nil {
+		return procfs.Activity{}, err
+	}
+	defer proc.Close()
+	activity := proc.Activity()
+	if box.Spec.HostNet { // the traffic is the whole host's
+		activity.NetIn, activity.NetOut = 0, 0
+	}
+	return activity, nil
+}

@@ -1,0 +1,94 @@
+// Command kern-events prints what happens to boxes.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"kern/kern-box/internal/flagtype"
+	"kern/kern-box/internal/watch"
+	"kern/lib/boxevent"
+	"kern/lib/cli"
+	"kern/lib/state"
+)
+
+var command = cli.Command{
+	Verb:  "events",
+	Usage: "[flags]",
+	About: `Print what happens to boxes, from now on or from --since, until you interrupt it or
+until --until. The events are ` + strings.Join(boxevent.Actions, ", ") + ".",
+	Examples: []string{"kern events", "kern events --since 1h --until 0s --filter event=die", "kern events --json --filter name=db"},
+}
+
+func main() { cli.Main(run) }
+
+func run(args []string) error {
+	var since, until flagtype.Moment
+	flags := command.Flags()
+	flags.Var(&since, "since", "start at `TIME`, such as 10m or 2027-01-02T15:04:05")
+	flags.Var(&until, "until", "end at `TIME`; 0s is now")
+	filterTexts := flags.StringArrayP("filter", "f", nil, "keep those that match `KEY=VALUE`, for event, name, id, image or label")
+	asJSON := flags.Bool("json", false, "print one JSON object a line")
+	if err := command.Parse(flags, args); err != nil {
+		return err
+	} else if flags.NArg() > 0 {
+		return command.UsageError("to choose a box, use --filter name=%s", flags.Arg(0))
+	}
+	filters, err := flagtype.ParseFilters(*filterTexts, "event", "name", "id", "image", "label")
+	if err = cmp.Or(err, filters.Only("event", boxevent.Actions...)); err != nil {
+		return err
+	}
+	if since.IsZero() && until.IsZero() {
+		since.Time = time.Now()
+	}
+	dir, err := state.Open()
+	if err != nil {
+		return err
+	}
+	changes, err := watch.Changes(string(dir))
+	if err != nil {
+		return err
+	}
+	show := func(e boxevent.Event) error {
+		fields := map[string]string{"event": e.Action, "name": e.Name, "id": e.ID, "image": e.Image}
+		if e.Time.Before(since.Time) || !until.IsZero() && e.Time.After(until.Time) ||
+			!filters.Match(e.Labels, func(key, value string) bool { return fields[key] == value }) {
+			return nil
+		} else if *asJSON {
+			return json.NewEncoder(os.Stdout).Encode(e)
+		}
+		_, err := fmt.Println(cli.Printable(describe(e)))
+		return err
+	}
+	for log, deadline := boxevent.NewReader(dir), watch.Deadline(until.Time); ; {
+		if err := log.Read(show); err != nil {
+			return err
+		}
+		select {
+		case <-changes:
+		case <-deadline:
+			return log.Read(show)
+		}
+	}
+}
+
+func describe(e boxevent.Event) string {
+	line := fmt.Sprint(e.Time.Local().Format("2006-01-02T15:04:05.000000Z07:00"), " ", e.Action, " ", e.Name, " id=", e.ID, " image=", e.Image)
+	if e.ExitCode != nil {
+		line += fmt.Sprint(" exit_code=", *e.ExitCode)
+	}
+	if e.Fault != "" {
+		line += " fault=" + e.Fault
+	}
+	if e.Signal != 0 {
+		line += fmt.Sprint(" signal=", e.Signal)
+	}
+	if e.Health != "" {
+		line += " health=" + e.Health
+	}
+	return line
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"kern/lib/boxstore"
+)
+
+// A row is one box. The Go names are those of Docker's templates.
+type row struct {
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Names    string            `json:"-"`
+	Image    string            `json:"image"`
+	Command  string            `json:"command"`
+	Created  time.Time         `json:"created"`
+	State    string            `json:"state"`
+	Status   string            `json:"status"`
+	Health   string            `json:"health"`
+	ExitCode *int              `json:"exit_code"`
+	Detached bool              `json:"detached"`
+	Ports    ports             `json:"ports"`
+	Labels   map[string]string `json:"labels"`
+}
+
+// ports is empty for every box, since none can publish one.
+type ports []string
+
+func (p ports) String() string { return strings.Join(p, ", ") }
+
+// Label is for templates.
+func (r *row) Label(key string) string { return r.Labels[key] }
+
+func newRow(box *boxstore.Box) row {
+	spec, status := &box.Spec, &box.Status
+	r := row{
+		ID: spec.ID, Name: box.Name, Names: box.Name, Image: spec.RootName(), Command: strings.Join(spec.Process.Args, " "),
+		Created: spec.Created, State: status.State, Health: status.Health, Detached: spec.Service != nil,
+		Ports: ports{}, Labels: spec.Labels,
+	}
+	if r.Labels == nil {
+		r.Labels = map[string]string{}
+	}
+	switch status.State {
+	case boxstore.Starting:
+		r.Status = "Starting"
+	case boxstore.Running:
+		r.Status = "Up " + since(status.StartedAt)
+	case boxstore.Paused:
+		r.Status = "Up " + since(status.StartedAt) + " (Paused)"
+	default:
+		r.ExitCode = &status.ExitCode
+		r.Status = strings.ToUpper(status.State[:1]) + status.State[1:] + " (" + strconv.Itoa(status.ExitCode) + ")"
+		if !status.FinishedAt.IsZero() {
+			r.Status += " " + since(status.FinishedAt) + " ago"
+		}
+	}
+	return r
+}
+
+func since(then time.Time) string { return units.HumanDuration(time.Since(then)) }

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
+
+	"kern/kern-box/internal/flagtype"
+	"kern/lib/boxlog"
+	"kern/lib/boxspec"
+	"kern/lib/imagestore"
+)
+
+// Docker's defaults, with those of its "local" log driver.
+const (
+	defaultStopTimeout   = 10 * time.Second
+	defaultProbeTime     = 30 * time.Second
+	defaultStartInterval = 5 * time.Second
+	defaultRetries       = 3
+)
+
+var defaultLog = boxspec.LogLimits{FileSize: 20 << 20, Files: 5}
+
+// serviceOptions are the flags that only a supervisor can honour.
+type serviceOptions struct {
+	restart, healthCmd                            string
+	interval, timeout, startPeriod, startInterval flagtype.Duration
+	retries                                       int
+	noHealthcheck                                 bool
+	logOpts                                       []string
+}
+
+func (s *serviceOptions) define(f *pflag.FlagSet) {
+	f.StringVar(&s.restart, "restart", boxspec.RestartNo, "start it again by `POLICY`: on-failure[:N], always or unless-stopped")
+	f.Lookup("restart").NoOptDefVal = boxspec.RestartOnFailure
+	f.StringVar(&s.healthCmd, "health-cmd", "", "probe its health with the shell `COMMAND`")
+	f.Var(&s.interval, "health-interval", "wait `TIME` between probes (default 30s)")
+	f.Var(&s.timeout, "health-timeout", "fail a probe after `TIME` (default 30s)")
+	f.IntVar(&s.retries, "health-retries", 0, "call it unhealthy after `N` failures in a row (default 3)")
+	f.Var(&s.startPeriod, "health-start-period", "count no failure in the first `TIME`, until a probe passes")
+	f.Var(&s.startInterval, "health-start-interval", "wait at most `TIME` between probes in that period (default 5s)")
+	f.BoolVar(&s.noHealthcheck, "no-healthcheck", false, "leave out the image's health check")
+	f.StringArrayVar(&s.logOpts, "log-opt", nil, "bound the log with the `OPTION` max-size=20m or max-file=5")
+}
+
+// joinRestartPolicy lets a bare --restart take the next word, but only if that is meant as a policy.
+func joinRestartPolicy(args []string) []string {
+	for i := 0; i+1 < len(args) && args[i] != "--"; i++ {
+		policy, _, _ := strings.Cut(args[i+1], ":")
+		if _, err := boxspec.ParseRestart(policy); args[i] == "--restart" && err == nil {
+			args = slices.Replace(slices.Clone(args), i, i+2, "--restart="+args[i+1])
+		}
+	}
+	return args
+}
+
+func (o *options) fillService(spec *boxspec.Spec) (err error) {
+	s := &o.service
+	restart, err := boxspec.ParseRestart(s.restart)
+	if err != nil {
+		return err
+	}
+	if !o.detach {
+		o.flags.Visit(func(flag *pflag.Flag) {
+			if strings.HasPrefix(flag.Name, "health-") || flag.Name == "log-opt" || flag.Name == "restart" && restart.Policy != boxspec.RestartNo {
+				err = fmt.Errorf("--%s needs a supervisor, which only a detached box has; add -d", flag.Name)
+			}
+		})
+		return err
+	}
+	switch {
+	case o.statusFD != 0:
+		return errors.New("--status-fd is for a box in the foreground; with -d use 'kern wait' and 'kern inspect'")
+	case o.remove && restart.Policy != boxspec.RestartNo:
+		return errors.New("--rm would remove the box that --restart would start again; drop one of the two")
+	case s.retries < 0:
+		return errors.New("--health-retries cannot be negative")
+	}
+	spec.Service = &boxspec.Service{AutoRemove: o.remove, OpenStdin: o.interactive, Restart: restart}
+	spec.Service.Log, err = parseLogOpts(s.logOpts)
+	return err
+}
+
+func parseLogOpts(opts []string) (boxspec.LogLimits, error) {
+	limits := defaultLog
+	for _, opt := range opts {
+		var err error
+		switch key, value, _ := strings.Cut(opt, "="); key {
+		case "max-size":
+			limits.FileSize, err = boxspec.ParseSize(value)
+		case "max-file":
+			limits.Files, err = strconv.Atoi(value)
+		default:
+			err = errors.ErrUnsupported
+		}
+		if err != nil || limits.FileSize < 1<<10 || limits.FileSize > boxlog.MaxFileSize || limits.Files < 1 {
+			return limits, fmt.Errorf("--log-opt %s: use max-size=SIZE, from 1k to 1g, or max-file=N, from 1 up", opt)
+		}
+	}
+	return limits, nil
+}
+
+// fillLifecycle fills in what foreground and detached boxes both have.
+func (o *options) fillLifecycle(spec *boxspec.Spec) (err error) {
+	spec.Created, spec.Init, spec.Timeout, spec.StopTimeout = time.Now().UTC(), o.init, time.Duration(o.timeout), time.Duration(o.stopTimeout)
+	if spec.Labels, err = flagtype.ParseLabels(o.labels); err != nil {
+		return err
+	}
+	if o.stopSignal != "" {
+		if spec.StopSignal, err = boxspec.ParseSignal(o.stopSignal); err != nil {
+			return fmt.Errorf("--stop-signal: %w", err)
+		}
+	}
+	spec.Secrets, err = parseEach(o.secrets, func(text string) (boxspec.Secret, error) { return boxspec.ParseSecret(text, o.detach) })
+	for i, secret := range spec.Secrets {
+		if slices.ContainsFunc(spec.Secrets[:i], func(s boxspec.Secret) bool { return s.Name == secret.Name }) {
+			return fmt.Errorf("two secrets are called %s; name one with FILE:NAME", secret.Name)
+		}
+	}
+	return err
+}
+
+// inherit takes from the image whatever the options leave open.
+func (o *options) inherit(spec *boxspec.Spec, image imagestore.Config) (err error) {
+	if spec.StopSignal == 0 {
+		if spec.StopSignal = unix.SIGTERM; image.StopSignal != "" {
+			if spec.StopSignal, err = boxspec.ParseSignal(image.StopSignal); err != nil {
+				return fmt.Errorf("the image's STOPSIGNAL: %w; set another with --stop-signal", err)
+			}
+		}
+	}
+	if labels := maps.Clone(image.Labels); labels != nil {
+		maps.Copy(labels, spec.Labels)
+		spec.Labels = labels
+	}
+	for _, target := range image.Volumes {
+		target = path.Join("/", target)
+		if !slices.ContainsFunc(spec.Mounts, func(m boxspec.Mount) bool { return m.Target == target }) {
+			spec.Mounts = append(spec.Mounts, boxspec.AnonymousVolume(target))
+		}
+	}
+	if spec.Service != nil {
+		spec.Service.Health, err = o.service.health(*cmp.Or(image.Healthcheck, &imagestore.Healthcheck{}))
+	}
+	return err
+}
+
+func (s *serviceOptions) health(image imagestore.Healthcheck) (*boxspec.Health, error) {
+	tuned := s.interval != 0 || s.timeout != 0 || s.retries != 0 || s.startPeriod != 0 || s.startInterval != 0
+	test := image.Test
+	if s.healthCmd != "" {
+		test = []string{"CMD-SHELL", s.healthCmd}
+	}
+	var args []string
+	switch {
+	case s.noHealthcheck && (tuned || s.healthCmd != ""):
+		return nil, errors.New("--no-healthcheck contradicts the --health flags; drop one or the other")
+	case s.noHealthcheck || len(test) == 0 || test[0] == "NONE":
+		if tuned {
+			return nil, errors.New("the --health flags have no probe to apply to, since the image has none; add --health-cmd")
+		}
+		return nil, nil
+	case len(test) > 1 && test[0] == "CMD" && test[1] != "":
+		args = test[1:]
+	case len(test) > 1 && test[0] == "CMD-SHELL":
+		args = append([]string{"/bin/sh", "-c"}, test[1:]...)
+	default:
+		return nil, fmt.Errorf("the image's HEALTHCHECK %.80q is not valid; give --health-cmd or --no-healthcheck", test)
+	}
+	choose := func(flag flagtype.Duration, image, standard time.Duration) time.Duration {
+		return cmp.Or(time.Duration(flag), max(0, image), standard)
+	}
+	return &boxspec.Health{
+		Args:          args,
+		Interval:      max(time.Millisecond, choose(s.interval, image.Interval, defaultProbeTime)),
+		Timeout:       choose(s.timeout, image.Timeout, defaultProbeTime),
+		StartPeriod:   choose(s.startPeriod, image.StartPeriod, 0),
+		StartInterval: max(time.Millisecond, choose(s.startInterval, image.StartInterval, defaultStartInterval)),
+		Retries:       cmp.Or(s.retries, max(0, image.Retries), defaultRetries),
+	}, nil
+}

@@ -1,0 +1,12 @@
+module kern/kern-init
+
+go 1.26.0
+
+require (
+	golang.org/x/sys v0.51.0
+	kern/lib v0.0.0
+)
+
+require github.com/spf13/pflag v1.1.0 // indirect
+
+replace kern/lib => ../lib

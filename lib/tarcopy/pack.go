@@ -1,0 +1,154 @@
+// Package tarcopy copies trees of files into and out of boxes, by way of a tar stream.
+package tarcopy
+
+import (
+	"archive/tar"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxPathLength is the kernel's, and bounds how deep Pack goes.
+const maxPathLength = unix.PathMax
+
+const xattrRecord = "SCHILY.xattr."
+
+// A Packer writes trees to a tar stream. It follows no link, and goes by
+// descriptors, so a box that changes the tree meanwhile cannot lead it elsewhere.
+type Packer struct {
+	*tar.Writer
+	Skipped func(name, why string)
+
+	firstNames map[[2]uint64]string // of files with several links
+	buffer     []byte
+}
+
+// Pack writes the file name in the folder parent, and all below it, under the name as.
+func (p *Packer) Pack(parent int, name, as string) error {
+	if len(as) > maxPathLength {
+		return fmt.Errorf("%.60s...: the path is longer than %d bytes", as, maxPathLength)
+	}
+	fd, err := unix.Openat(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err == unix.ENOENT { // removed since it was listed
+		return nil
+	} else if err != nil {
+		return &os.PathError{Op: "open", Path: as, Err: err}
+	}
+	defer unix.Close(fd)
+	return p.PackOpened(fd, as)
+}
+
+// PackOpened is Pack for a file that has been opened with O_PATH.
+func (p *Packer) PackOpened(fd int, as string) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return &os.PathError{Op: "stat", Path: as, Err: err}
+	}
+	header := &tar.Header{
+		Name: as, Mode: int64(stat.Mode &^ unix.S_IFMT), Uid: int(stat.Uid), Gid: int(stat.Gid),
+		ModTime: time.Unix(stat.Mtim.Unix()), Format: tar.FormatPAX,
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR, unix.S_IFREG:
+		return p.packContent(fd, &stat, header)
+	case unix.S_IFLNK:
+		target := make([]byte, maxPathLength)
+		n, err := unix.Readlinkat(fd, "", target)
+		if err != nil {
+			return &os.PathError{Op: "readlink", Path: as, Err: err}
+		}
+		header.Typeflag, header.Linkname = tar.TypeSymlink, string(target[:n])
+	case unix.S_IFIFO:
+		header.Typeflag = tar.TypeFifo
+	default:
+		p.Skipped(as, "it is a socket or a device")
+		return nil
+	}
+	return p.WriteHeader(header)
+}
+
+func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) error {
+	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	if identity := [2]uint64{stat.Dev, stat.Ino}; !isDir && stat.Nlink > 1 {
+		if first, seen := p.firstNames[identity]; seen {
+			header.Typeflag, header.Linkname = tar.TypeLink, first
+			return p.WriteHeader(header)
+		} else if p.firstNames == nil {
+			p.firstNames = map[[2]uint64]string{}
+		}
+		p.firstNames[identity] = header.Name
+	}
+	var fs unix.Statfs_t
+	if unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.PROC_SUPER_MAGIC || fs.Type == unix.SYSFS_MAGIC) {
+		p.Skipped(header.Name, "the kernel makes up its content")
+		return nil
+	}
+	opened, err := unix.Open(fdPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return &os.PathError{Op: "open", Path: header.Name, Err: err}
+	}
+	file := os.NewFile(uintptr(opened), header.Name)
+	defer file.Close()
+	header.PAXRecords = readXattrs(opened)
+	if !isDir {
+		return p.packFile(file, stat.Size, header)
+	}
+	as := header.Name
+	header.Typeflag, header.Name = tar.TypeDir, as+"/"
+	names, err := file.Readdirnames(0)
+	if err == nil {
+		err = p.WriteHeader(header)
+	}
+	slices.Sort(names)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = p.Pack(opened, names[i], as+"/"+names[i])
+	}
+	return err
+}
+
+func (p *Packer) packFile(file *os.File, size int64, header *tar.Header) error {
+	header.Typeflag, header.Size = tar.TypeReg, size
+	if err := p.WriteHeader(header); err != nil {
+		return err
+	}
+	if p.buffer == nil {
+		p.buffer = make([]byte, bufferSize)
+	}
+	n, err := io.CopyBuffer(p.Writer, io.LimitReader(file, size), p.buffer)
+	if err == nil && n < size {
+		err = fmt.Errorf("%s shrank while it was being copied; try again", header.Name)
+	}
+	return err
+}
+
+const bufferSize = 256 << 10
+
+// fdPath names the very file that a descriptor has, whatever has become of its path.
+func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+func readXattrs(fd int) map[string]string {
+	size, _ := unix.Flistxattr(fd, nil)
+	if size <= 0 {
+		return nil
+	}
+	records, buffer := map[string]string{}, make([]byte, 64<<10) // the most that a list or a value can be
+	size, _ = unix.Flistxattr(fd, buffer)
+	for name := range strings.SplitSeq(string(buffer[:max(0, size)]), "\x00") {
+		if n, err := unix.Fgetxattr(fd, name, buffer); err == nil && portableXattr(name) {
+			records[xattrRecord+name] = string(buffer[:n])
+		}
+	}
+	return records
+}
+
+// portableXattr leaves out what belongs to the host's security module or to an overlay.
+func portableXattr(name string) bool {
+	return name == "security.capability" || strings.HasPrefix(name, "system.posix_acl_") ||
+		strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.") && !strings.Contains(name, "=")
+}

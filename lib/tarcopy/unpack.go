@@ -1,0 +1,229 @@
+package tarcopy
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxspec"
+	"kern/lib/idmap"
+)
+
+// An Unpacker writes a tar stream below a folder. It follows no link there,
+// whether the stream made it or it was there before.
+type Unpacker struct {
+	// Faithful keeps owners, set-id bits and capabilities. Otherwise files belong to Owner, or if nil to the caller.
+	Faithful bool
+	Owner    *idmap.Owner
+
+	dir      int
+	madeDirs []*tar.Header
+	buffer   []byte
+}
+
+// Copy unpacks into dir what pack writes.
+func (u *Unpacker) Copy(dir int, pack func(*tar.Writer) error) error {
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() {
+		buffered := bufio.NewWriterSize(to, bufferSize)
+		stream := tar.NewWriter(buffered)
+		err := pack(stream)
+		if err == nil {
+			err = errors.Join(stream.Close(), buffered.Flush())
+		}
+		to.CloseWithError(err)
+	}()
+	return u.Unpack(dir, from)
+}
+
+// Unpack writes the stream's files below dir. A folder that is there already keeps its owner and mode.
+func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
+	u.dir, u.buffer = dir, make([]byte, bufferSize)
+	for entries := tar.NewReader(bufio.NewReaderSize(stream, bufferSize)); ; {
+		header, err := entries.Next()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
+		}
+		if err := u.unpack(header, entries); err != nil {
+			return fmt.Errorf("%s: %w", path.Clean(header.Name), err)
+		}
+	}
+	// Last, since adding to a folder changes its time and its mode may forbid that.
+	for _, header := range slices.Backward(u.madeDirs) {
+		fd, err := u.open(header.Name, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err == nil {
+			err = u.setAttributes(fd, header)
+			unix.Close(fd)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path.Clean(header.Name), err)
+		}
+	}
+	return nil
+}
+
+func (u *Unpacker) open(name string, flags uint64) (int, error) {
+	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(u.dir, relative(name), &how)
+	if err == unix.ELOOP {
+		err = errors.New("a link is in the way, and kern writes through none")
+	}
+	return fd, err
+}
+
+func relative(name string) string { return path.Join(".", strings.TrimLeft(name, "/")) }
+
+// openParent makes the folders that an archive leaves out.
+func (u *Unpacker) openParent(name string) (int, error) {
+	dir := path.Dir(relative(name))
+	fd, err := u.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err == unix.ENOENT && dir != "." {
+		if err = u.unpack(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755, ModTime: time.Now()}, nil); err == nil {
+			return u.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+		}
+	}
+	return fd, err
+}
+
+func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
+	name := path.Base(relative(header.Name))
+	if !filepath.IsLocal(relative(header.Name)) || len(header.Name) > maxPathLength {
+		return errors.New("the name leads out of the folder, or is too long")
+	} else if header.Typeflag == tar.TypeXGlobalHeader {
+		return nil
+	}
+	parent, err := u.openParent(header.Name)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(parent)
+	var old unix.Stat_t
+	exists := unix.Fstatat(parent, name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil
+	switch isDir := header.Typeflag == tar.TypeDir; {
+	case exists && isDir != (old.Mode&unix.S_IFMT == unix.S_IFDIR):
+		return errors.New("a folder and something that is not one cannot replace each other")
+	case isDir && exists:
+		return nil
+	case isDir:
+		u.madeDirs = append(u.madeDirs, header)
+		return unix.Mkdirat(parent, name, 0o700)
+	case !exists:
+		if err = u.create(parent, name, header, content); err != nil && err != unix.EEXIST {
+			_ = unix.Unlinkat(parent, name, 0) // a part of it, if anything
+		}
+		return err
+	}
+	// Made beside the old file, which therefore survives a failure.
+	draft := ".kern-" + boxspec.NewID()
+	defer unix.Unlinkat(parent, draft, 0)
+	if err := u.create(parent, draft, header, content); err != nil {
+		return err
+	}
+	if err = unix.Renameat(parent, draft, parent, name); err == unix.EBUSY && header.Typeflag == tar.TypeReg && old.Mode&unix.S_IFMT == unix.S_IFREG {
+		return u.overwrite(header.Name, path.Join(path.Dir(relative(header.Name)), draft))
+	}
+	return err
+}
+
+// overwrite is for a file that is a mount point, such as /etc/hosts.
+func (u *Unpacker) overwrite(name, source string) error {
+	var files [2]*os.File
+	for i, flags := range []uint64{unix.O_RDONLY, unix.O_WRONLY | unix.O_TRUNC} {
+		fd, err := u.open([]string{source, name}[i], flags|unix.O_NONBLOCK)
+		if err != nil {
+			return err
+		}
+		files[i] = os.NewFile(uintptr(fd), name)
+		defer files[i].Close()
+	}
+	_, err := io.Copy(files[1], files[0])
+	return err
+}
+
+func (u *Unpacker) create(parent int, name string, header *tar.Header, content io.Reader) (err error) {
+	switch header.Typeflag {
+	case tar.TypeReg, tar.TypeGNUSparse:
+		fd, err := unix.Openat(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(fd), header.Name)
+		if _, err = io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer); err == nil {
+			err = u.setAttributes(fd, header)
+		}
+		return cmp.Or(err, file.Close())
+	case tar.TypeLink:
+		from, err := u.open(path.Dir(relative(header.Linkname)), unix.O_PATH|unix.O_DIRECTORY)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(from)
+		return unix.Linkat(from, path.Base(header.Linkname), parent, name, 0)
+	case tar.TypeSymlink:
+		err = unix.Symlinkat(header.Linkname, parent, name)
+	case tar.TypeFifo:
+		umask := unix.Umask(0)
+		err = unix.Mknodat(parent, name, unix.S_IFIFO|uint32(header.Mode)&0o777, 0)
+		unix.Umask(umask)
+	default:
+		return errors.New("a device cannot be copied")
+	}
+	if err == nil {
+		err = u.chown(parent, name, header)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.UtimesNanoAt(parent, name, times(header), unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func times(header *tar.Header) []unix.Timespec {
+	modified := unix.Timespec{Sec: header.ModTime.Unix(), Nsec: int64(header.ModTime.Nanosecond())}
+	return []unix.Timespec{{Nsec: unix.UTIME_OMIT}, modified}
+}
+
+func (u *Unpacker) chown(dir int, name string, header *tar.Header) error {
+	uid, gid := header.Uid, header.Gid
+	if !u.Faithful && u.Owner == nil {
+		return nil
+	} else if !u.Faithful {
+		uid, gid = int(u.Owner.UID), int(u.Owner.GID)
+	}
+	if err := unix.Fchownat(dir, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH); err != unix.EINVAL {
+		return err
+	}
+	return nil // an owner that is not mapped is flattened, as in an image
+}
+
+func (u *Unpacker) setAttributes(fd int, header *tar.Header) error {
+	mode := uint32(header.Mode) & 0o7777
+	if !u.Faithful { // with another owner, these would give away that one's rights
+		mode &^= unix.S_ISUID | unix.S_ISGID
+	}
+	if err := u.chown(fd, "", header); err != nil {
+		return err
+	}
+	for key, value := range header.PAXRecords {
+		name, isXattr := strings.CutPrefix(key, xattrRecord)
+		if isXattr && portableXattr(name) && (u.Faithful || strings.HasPrefix(name, "user.")) {
+			if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && err != unix.ENOTSUP {
+				return fmt.Errorf("attribute %s: %w", name, err)
+			}
+		}
+	}
+	return cmp.Or(unix.Fchmod(fd, mode), unix.UtimesNanoAt(unix.AT_FDCWD, fdPath(fd), times(header), 0))
+}
