@@ -17,20 +17,34 @@ import (
 	"kern/lib/state"
 )
 
+// pool is the ids that the box gets. A folder's files are the caller's, so it needs the slow id helpers only for another user.
+func (o *options) pool() (idmap.Pool, error) {
+	if o.rootfs != "" && (o.user == "" || o.keepID) && os.Geteuid() != 0 {
+		return idmap.Own(), nil
+	}
+	return idmap.Available()
+}
+
+// prepare is all that a box needs to be told, for a launcher that has nothing else to do meanwhile.
+func prepare(o *options) (config sandbox.Config, err error) {
+	spec, err := o.spec()
+	if err != nil {
+		return config, err
+	}
+	pool, err := o.pool()
+	if err != nil {
+		return config, err
+	}
+	return configure(o, spec, pool)
+}
+
 // configure finds the box's root and completes spec from it.
-func configure(o *options, spec *boxspec.Spec) (config sandbox.Config, err error) {
+func configure(o *options, spec *boxspec.Spec, pool idmap.Pool) (config sandbox.Config, err error) {
 	config.Spec = spec
 	if config.State, err = state.Open(); err != nil {
 		return config, err
 	}
 	config.Dir = boxstore.Store{State: config.State}.Dir(spec)
-	// A folder's files are the caller's, so it needs the slow id helpers only for another user.
-	pool := idmap.Own()
-	if o.rootfs == "" || o.user != "" && !o.keepID || os.Geteuid() == 0 {
-		if pool, err = idmap.Available(); err != nil {
-			return config, err
-		}
-	}
 	usual := pool.Map(idmap.Owner{})
 	if config.Root, err = o.openRoot(spec, config.State, usual); err != nil {
 		return config, err

@@ -228,7 +228,7 @@ func TestSecrets(t *testing.T) {
 		Prints("hunter2", "piped", "tmpfs")
 	l.serve("db", "", "--secret", "./password:pw")
 	l.exec("db", "cat /run/secrets/pw; ! touch /run/secrets/x").Prints("hunter2").Says("Read-only")
-	l.Shell("! grep -rs hunter2 .local/share/kern; ! kern inspect db | grep hunter2").Prints()
+	l.Shell("grep -rs hunter2 .local/share/kern && exit 1; ! kern inspect db | grep hunter2").Prints()
 	l.Shell("kern stop db; echo rotated >password; kern start db; kern exec db cat /run/secrets/pw").Prints("db", "db", "rotated")
 	l.Shell("kern stop db; rm password; kern start db").Refuses("secret pw", "no such file")
 	l.Shell("head -c 2000000 /dev/zero >big; kern box --image busybox --secret big").Refuses("1 MiB")

@@ -43,7 +43,7 @@ func TestVerbsKilledAtAnyMoment(t *testing.T) {
 	kerntest.Eventually(t, "ps lists just the boxes that run", func() bool {
 		return l.Shell(`[ $(kern ps -q | wc -l) = $(pgrep -cxf 'sleep 6543' || true) ]`).Code == 0
 	})
-	l.Shell(`kern stop --all >/dev/null; kern ps -aq | xargs -r kern rm >/dev/null; ! pgrep -xf 'sleep 6543'
+	l.Shell(`kern stop --all >/dev/null; kern ps -aq | xargs -r kern rm >/dev/null; pgrep -xf 'sleep 6543' && exit 1
 		kern box db --image busybox -v precious:/v -- cat /v/f
 		for v in $(kern volume ls -q -f name=fresh); do kern box --image pg -v "$v:/var/db" -- ls /var/db | xargs; done | sort -u | grep -v 'conf link twin' || true
 		find .local/share/kern/{boxes,scratch} -mindepth 1 -maxdepth 1 -empty -exec touch -d '-2 min' {} +

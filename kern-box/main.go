@@ -37,11 +37,7 @@ func run(args []string) error {
 }
 
 func printPlan(opts *options) error {
-	spec, err := opts.spec()
-	if err != nil {
-		return err
-	}
-	config, err := configure(opts, spec)
+	config, err := prepare(opts)
 	if err != nil {
 		return err
 	}
@@ -53,11 +49,7 @@ func printPlan(opts *options) error {
 }
 
 func runDetached(opts *options) error {
-	spec, err := opts.spec()
-	if err != nil {
-		return err
-	}
-	config, err := configure(opts, spec)
+	config, err := prepare(opts)
 	if err != nil {
 		return err
 	}
@@ -77,6 +69,6 @@ func runDetached(opts *options) error {
 		return err
 	}
 	created.noteTakenName()
-	fmt.Println(spec.ID)
+	fmt.Println(config.Spec.ID)
 	return nil
 }

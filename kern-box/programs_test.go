@@ -47,7 +47,7 @@ func TestRealDatabasesKeepTheirData(t *testing.T) {
 	l := withoutImages(t, kerntest.User)
 	l.LoadDebian()
 	l.Shell(`postgres() {
-			kern box pg --image debian -d --restart unless-stopped --stop-signal INT -u postgres -v pgdata:/var/lib/postgresql \
+			kern box pg --image debian -d --restart unless-stopped --stop-signal INT -u postgres -v pgdata:/var/lib/postgresql --tmpfs /var/run/postgresql \
 				--health-cmd pg_isready --health-interval 50ms --health-start-period 1m -- \
 				sh -c 'exec /usr/lib/postgresql/*/bin/postgres --config-file=$(echo /etc/postgresql/*/main/postgresql.conf) -c ssl=off' >/dev/null
 		}

@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/BurntSushi/toml v1.5.0
+	github.com/docker/go-units v0.5.0
 	github.com/spf13/pflag v1.1.0
 	golang.org/x/sys v0.51.0
 	kern/lib v0.0.0

@@ -28,9 +28,6 @@ type output struct {
 	stream boxlog.Stream
 }
 
-// lastBox keeps the steps of the last keeper in memory until this process has gone.
-var lastBox *sandbox.Box
-
 func (r *run) toEnd() sandbox.Outcome {
 	root, err := boxroot.Reopen(r.hold.Store.State, r.spec)
 	if err == nil {
@@ -81,7 +78,6 @@ func (r *run) start(root *boxroot.Root) (err error) {
 		}
 	}
 	r.box, err = sandbox.Start(config)
-	lastBox = r.box
 	return err
 }
 
@@ -110,11 +106,8 @@ func (r *run) watch() {
 	for _, out := range r.outputs {
 		fds = append(fds, unix.PollFd{Fd: int32(out.fd), Events: unix.POLLIN})
 	}
-	trimMemory()
 	for !sandbox.HasEnded(fds) {
-		if n, _ := unix.Poll(fds, -1); n <= 0 {
-			continue
-		}
+		step.Poll(fds)
 		for i, out := range r.outputs {
 			if fds[len(ends)+len(own)+i].Revents != 0 {
 				r.logSome(out)

@@ -116,9 +116,8 @@ func (s *supervisor) serve() {
 func (s *supervisor) rest(delay time.Duration) {
 	fds := s.ownFDs()
 	for until := time.Now().Add(delay); !s.stayDown && time.Until(until) > 0; {
-		if n, _ := unix.Poll(fds, int(time.Until(until).Milliseconds())+1); n > 0 {
-			s.attend(fds)
-		}
+		step.PollFor(fds, max(0, time.Until(until)))
+		s.attend(fds)
 	}
 }
 

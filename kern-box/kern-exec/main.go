@@ -37,9 +37,6 @@ type options struct {
 
 func main() { cli.Main(run) }
 
-// running keeps the command's steps in memory until this process has gone.
-var running *sandbox.Process
-
 func run(args []string) error {
 	var o options
 	flags := command.Flags()
@@ -83,7 +80,8 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if running, err = sandbox.Enter(pidfd, &box.Spec, process, streams.Stdio); err != nil {
+	running, err := sandbox.Enter(pidfd, &box.Spec, process, streams.Stdio)
+	if err != nil {
 		return err
 	}
 	streams.ForwardSignals(running)

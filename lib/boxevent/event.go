@@ -37,13 +37,19 @@ type Event struct {
 	Health   string `json:"health,omitempty"`    // for health_status
 }
 
-// Record logs an event of a box. Failing to is no reason to fail what happened.
-func Record(dir state.Dir, spec *boxspec.Spec, event Event) {
-	event.Time, event.ID, event.Name, event.Labels = time.Now().UTC(), spec.ID, spec.Name, spec.Labels
-	event.Image = spec.RootName()
-	line, err := json.Marshal(&event)
-	if err != nil {
-		return
+// Death is the event of a workload's end.
+func Death(code int, fault string) Event { return Event{Action: "die", ExitCode: &code, Fault: fault} }
+
+// Record logs events of a box. Failing to is no reason to fail what happened.
+func Record(dir state.Dir, spec *boxspec.Spec, events ...Event) {
+	var lines []byte
+	for _, event := range events {
+		if event.Time.IsZero() {
+			event.Time = time.Now().UTC()
+		}
+		event.ID, event.Name, event.Image, event.Labels = spec.ID, spec.Name, spec.RootName(), spec.Labels
+		line, _ := json.Marshal(&event) // of plain values
+		lines = append(append(lines, line...), '\n')
 	}
 	path := string(dir) + "/" + File
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
@@ -51,7 +57,7 @@ func Record(dir state.Dir, spec *boxspec.Spec, event Event) {
 		return
 	}
 	defer unix.Close(fd)
-	_, _ = unix.Write(fd, append(line, '\n'))
+	_, _ = unix.Write(fd, lines)
 
 	var written, current unix.Stat_t
 	if unix.Fstat(fd, &written) == nil && written.Size > maxSize && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil &&

@@ -26,10 +26,11 @@ func (h *Hold) Started(spec *boxspec.Spec, status *Status, workload procfs.Ident
 // Ended records how a run ended. next is Exited or Restarting, and failure is why the workload never started.
 func (h *Hold) Ended(spec *boxspec.Spec, status *Status, next string, code int, fault string, failure error) error {
 	status.State, status.Workload, status.Health, status.FinishedAt = next, procfs.Identity{}, "", time.Now().UTC()
+	status.FailingStreak = 0
 	if status.ExitCode, status.Fault, status.Error = code, fault, ""; failure != nil {
 		status.Error = failure.Error()
 	}
-	boxevent.Record(h.Store.State, spec, boxevent.Event{Action: "die", ExitCode: &code, Fault: fault})
+	boxevent.Record(h.Store.State, spec, boxevent.Death(code, fault))
 	return h.Write(*status)
 }
 

@@ -65,7 +65,9 @@ func (b *Box) Path(name string) string { return b.Dir + "/" + name }
 // Find returns the box with this name, this id or an id that starts so. Close it after use.
 func (s Store) Find(ref string) (*Box, error) {
 	if boxspec.CheckName(ref, boxspec.MaxBoxName) == nil {
-		for _, id := range []string{s.owner(ref), ref} {
+		owner := s.owner(ref)
+		s.awaitListing(owner)
+		for _, id := range []string{owner, ref} {
 			if box, err := s.read(id); box != nil || err != nil {
 				return box, err
 			}
@@ -84,6 +86,15 @@ func (s Store) Find(ref string) (*Box, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: %.80s; 'kern ps -a' lists them", ErrNotFound, ref)
+}
+
+// awaitListing waits for a box in the foreground that has its name but is not yet listed.
+func (s Store) awaitListing(id string) {
+	dir := string(s.State) + "/" + ScratchDir + "/" + id
+	if fd, err := unix.Open(dir+"/"+StatusFile, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = lock(fd, unix.F_OFD_SETLKW, unix.F_RDLCK, startingByte, 1) // failing, the box is not found
+		unix.Close(fd)
+	}
 }
 
 // minIDPrefix keeps a name such as "db" from matching an id by chance.

@@ -45,6 +45,7 @@ func (h *Hinted) Unwrap() error { return h.Err }
 
 // Main calls run with the arguments, reports its error and exits.
 func Main(run func(args []string) error) {
+	growStack(0)
 	err := run(os.Args[1:])
 	Report(err)
 	os.Exit(ExitCode(err))
@@ -90,4 +91,13 @@ func Printable(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// growStack has the runtime enlarge the stack once, while there is nothing on it
+// to move. Left to grow step by step, it costs a brief verb a hundredth of its time.
+//
+//go:noinline
+func growStack(index int) byte {
+	var frame [16 << 10]byte
+	return frame[index]
 }

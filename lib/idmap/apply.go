@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"kern/lib/step"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,8 +26,8 @@ func (m Map) Start(pid int) (wait func() error) {
 	if uidHelper() == "" || gidHelper() == "" {
 		return func() error { return errors.New(missingHelpers) }
 	}
-	waitUID := startHelper(uidHelper(), pid, m.UIDs)
-	waitGID := startHelper(gidHelper(), pid, m.GIDs)
+	waitUID := startHelper(uidHelper(), pid, m.UIDs, true)
+	waitGID := startHelper(gidHelper(), pid, m.GIDs, false)
 	return func() error { return cmp.Or(waitUID(), waitGID()) }
 }
 
@@ -64,32 +64,37 @@ func writeProcFile(path, content string) error {
 	return nil
 }
 
-// startHelper avoids os/exec, whose first use forks once more to probe for pidfds.
-func startHelper(path string, pid int, extents Extents) (wait func() error) {
+// startHelper uses a list of steps because os/exec and ForkExec wait for the
+// exec, which on a busy processor keeps the second helper from starting beside the first.
+func startHelper(path string, pid int, extents Extents, aside bool) (wait func() error) {
 	failed := func(cause any) error {
 		return fmt.Errorf("mapping ids: %s: %v; check your lines in /etc/subuid and /etc/subgid, and that %s may run set-uid here", path, cause, filepath.Base(path))
 	}
 	var output [2]int
-	if err := unix.Pipe2(output[:], unix.O_CLOEXEC); err != nil {
+	if err := unix.Pipe2(output[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return func() error { return failed(err) }
 	}
-	helper, err := syscall.ForkExec(path, slices.Concat([]string{path, strconv.Itoa(pid)}, extents.numbers()),
-		&syscall.ProcAttr{Files: []uintptr{uintptr(output[0]), uintptr(output[1]), uintptr(output[1])}})
+	l := step.NewList(4, false)
+	l.Add("run it", unix.SYS_DUP3, output[1], unix.Stderr, 0)
+	l.Add("run it", unix.SYS_EXECVE, path, l.Strings(slices.Concat([]string{path, strconv.Itoa(pid)}, extents.numbers())), l.Strings(nil))
+	helper, pidfd, err := l.Start(0)
+	if err == nil && aside {
+		moveAside(helper)
+	}
 	unix.Close(output[1])
 	return func() error {
-		said := os.NewFile(uintptr(output[0]), path)
-		defer said.Close()
+		defer unix.Close(output[0])
 		if err != nil {
 			return failed(err)
 		}
-		var status unix.WaitStatus
-		if _, err := unix.Wait4(helper, &status, 0, nil); err != nil {
+		status, err := step.Reap(helper, pidfd)
+		if err = cmp.Or(l.Err(), err); err != nil {
 			return failed(err)
-		}
-		if status == 0 {
+		} else if status == 0 {
 			return nil
 		}
-		message, _ := io.ReadAll(said)
-		return failed(strings.TrimSpace(string(message)))
+		said := make([]byte, 1024)
+		n, _ := unix.Read(output[0], said)
+		return failed(strings.TrimSpace(string(said[:max(0, n)])))
 	}
 }

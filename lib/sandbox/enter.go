@@ -46,7 +46,7 @@ func Enter(pidfd int, spec *boxspec.Spec, command *boxspec.Process, stdio Stdio)
 	// memory, not a share, and nothing in the box may open that or its descriptors.
 	k.Add("", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
 	k.Spawn(startInBox, 0, child, p.pidfd())
-	k.Add("", unix.SYS_FUTEX, &p.settingUp, futexWakeOp, 1, 0, &p.settingUp, futexSetToZero)
+	k.Clear(&p.settingUp)
 	p.planWatch(k)
 	k.Raise("", p.ended)
 	p.lists = []*step.List{k, child}

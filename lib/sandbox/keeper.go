@@ -22,6 +22,7 @@ func (b *Box) planKeeper(prelude *step.List) *step.List {
 		b.planNetwork(k)
 	}
 	b.planWatch(k)
+	k.Clear(&b.settingUp) // for a child that was killed before its first step
 	k.Continue(&b.epilogue)
 
 	unplanned := step.NewList(1, false)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
+	"kern/lib/step"
 )
 
 // A Fault is why a box ended other than by its own choice.
@@ -44,8 +45,8 @@ func (p *Process) Ended() bool { return awaitExit(p.PIDFD(), 0) }
 // Wait waits until the command has ended and, for a box, no process is left in it.
 func (p *Process) Wait() Outcome {
 	fds := p.EndFDs()
-	for !HasEnded(fds) {
-		_, _ = unix.Poll(fds, -1) // interrupted by a signal, or done
+	for n, _ := unix.Poll(fds, 0); n <= 0 && !HasEnded(fds); {
+		step.Poll(fds)
 	}
 	if !p.AwaitStart() {
 		err := p.explain(p.failure())

@@ -109,6 +109,6 @@ var noMagicLinks = unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: un
 // openInBox opens a path of the box's choosing, after the pivot.
 func openInBox(l *step.List, what, path string) *step.Slot {
 	fd := new(step.Slot)
-	l.Add(what, unix.SYS_OPENAT2, unix.AT_FDCWD, path, &noMagicLinks, sizeOf(&noMagicLinks)).Into(fd)
+	l.Add(what, unix.SYS_OPENAT2, unix.AT_FDCWD, path, &noMagicLinks, unix.SizeofOpenHow).Into(fd)
 	return fd
 }

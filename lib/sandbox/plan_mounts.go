@@ -43,7 +43,7 @@ func (a *attachment) attributes() uint64 {
 
 func (p *planner) openHostPath(what, source string) *step.Slot {
 	fd := new(step.Slot)
-	p.Add(what, unix.SYS_OPENAT2, unix.AT_FDCWD, source, &noLinks, sizeOf(&noLinks)).Into(fd)
+	p.Add(what, unix.SYS_OPENAT2, unix.AT_FDCWD, source, &noLinks, unix.SizeofOpenHow).Into(fd)
 	return fd
 }
 
@@ -55,7 +55,7 @@ func (p *planner) cloneHostTree(what, source string, attributes uint64) *step.Sl
 	if hasMountSetattr() {
 		attr := &unix.MountAttr{Attr_set: attributes}
 		p.Add(what, unix.SYS_OPEN_TREE, fd, "", cloneOne|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE).Into(tree)
-		p.Add(what, unix.SYS_MOUNT_SETATTR, tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attr, sizeOf(attr))
+		p.Add(what, unix.SYS_MOUNT_SETATTR, tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attr, unix.MOUNT_ATTR_SIZE_VER0)
 	} else {
 		p.Add(what, unix.SYS_OPEN_TREE, fd, "", cloneOne|unix.AT_EMPTY_PATH).Into(tree)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // A Process is a box's workload, or a command that has entered a box, together
-// with the keeper that waits for it. It must stay reachable until Close or the launcher's exit.
+// with the keeper that waits for it.
 type Process struct {
 	spec   *boxspec.Process
 	root   *boxroot.Root // for explaining errors; nil for a command that enters
@@ -116,7 +116,7 @@ func (p *Process) openReports() error {
 // AwaitStart waits until the command has been executed or has failed to be, and reports which.
 func (p *Process) AwaitStart() bool {
 	p.awaited.Do(func() {
-		awaitZero(&p.settingUp)
+		step.AwaitZero(&p.settingUp)
 		// A child's change of user has closed the launcher's own /proc files to it, through the memory that they shared.
 		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 		if p.reports != 0 {
@@ -188,10 +188,7 @@ func (p *Process) closeSlots() {
 }
 
 func (p *Process) reapKeeper() {
-	for err := error(unix.EINTR); err == unix.EINTR; {
-		_, err = unix.Wait4(p.keeperPID, nil, 0, nil)
-	}
-	unix.Close(p.keeperFD)
+	_, _ = step.Reap(p.keeperPID, p.keeperFD) // its own child
 	p.closeOwn()
 }
 

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/procfs"
+	"kern/lib/step"
 )
 
 // Stop sends signal to the PID 1 that is pidfd, and kills it if it has not ended
@@ -40,13 +41,10 @@ func SignalPIDFD(pidfd int, signal unix.Signal) error {
 
 func awaitExit(pidfd int, limit time.Duration) bool {
 	fds := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}
-	for deadline := time.Now().Add(limit); ; {
-		var timeout *unix.Timespec
-		if limit >= 0 {
-			timeout = new(unix.NsecToTimespec(max(0, time.Until(deadline)).Nanoseconds()))
-		}
-		if n, err := unix.Ppoll(fds, timeout, nil); err != unix.EINTR {
-			return n > 0
-		}
+	if limit < 0 {
+		step.Poll(fds)
+	} else {
+		step.PollFor(fds, limit)
 	}
+	return fds[0].Revents != 0
 }

@@ -36,8 +36,12 @@ func (l *List) Start(flags uintptr) (pid, pidfd int, err error) {
 	if result < 0 {
 		return 0, 0, syscall.Errno(-result)
 	}
+	unreaped.Store(result, l)
 	return result, int(*fd), nil
 }
+
+// unreaped keeps each list, and all that it points to, from the garbage collector until Reap.
+var unreaped sync.Map
 
 const cloneFlags = unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
 
@@ -116,11 +120,7 @@ func (l *List) Run() error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(pidfd)
-	var status unix.WaitStatus
-	for err = unix.EINTR; err == unix.EINTR; {
-		_, err = unix.Wait4(pid, &status, 0, nil)
-	}
+	status, err := Reap(pid, pidfd)
 	if err == nil && status.Signaled() {
 		err = errors.New("a helper process was killed")
 	}

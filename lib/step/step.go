@@ -29,8 +29,7 @@ type Step struct {
 	micros    uint32
 }
 
-// A List is steps that run in order until one fails. It must not change once a
-// process runs it, and must stay reachable for as long as that process lives.
+// A List is steps that run in order until one fails. It must not change once a process runs it.
 type List struct {
 	steps  []Step
 	failed int // index of the step that failed, plus one

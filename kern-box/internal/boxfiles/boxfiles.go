@@ -45,14 +45,11 @@ func Open(box *boxstore.Box) (root int, err error) {
 	return Mount(sandbox.Config{Spec: &box.Spec, State: box.Store.State, Dir: box.Dir, FolderFD: folder})
 }
 
-// mounted keeps the keeper's steps in memory until this process has gone.
-var mounted *sandbox.Box
-
 // Mount mounts a box's files until the caller exits.
 func Mount(config sandbox.Config) (root int, err error) {
 	if config.Root, err = boxroot.Reopen(config.State, config.Spec); err != nil {
 		return -1, err
 	}
-	root, mounted, err = sandbox.Mount(config)
+	root, _, err = sandbox.Mount(config)
 	return root, err
 }

@@ -12,11 +12,13 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
 	"kern/lib/sandbox"
+	"kern/lib/step"
 )
 
 // Streams are a workload's stdin, stdout and stderr.
@@ -73,6 +75,25 @@ func sameFile(a, b int) bool {
 	return unix.Fstat(a, &first) == nil && unix.Fstat(b, &second) == nil && first.Dev == second.Dev && first.Ino == second.Ino
 }
 
+// EndsWithin waits up to limit, and reports whether the process has ended by then. It
+// returns early once there is output, so that the caller can act before anyone has seen that.
+func (s *Streams) EndsWithin(process *sandbox.Process, limit time.Duration) bool {
+	if s.terminal || s.input != nil {
+		return false
+	}
+	fds := s.pollFDs(process)
+	step.PollFor(fds, limit)
+	return sandbox.HasEnded(fds)
+}
+
+func (s *Streams) pollFDs(process *sandbox.Process) []unix.PollFd {
+	fds := process.EndFDs()
+	for _, out := range s.outputs {
+		fds = append(fds, unix.PollFd{Fd: int32(out.from), Events: unix.POLLIN})
+	}
+	return fds
+}
+
 // Attend carries the streams of a process that has started, until it has ended
 // and all its output is written. It calls ended in between. The error is for output that was lost.
 func (s *Streams) Attend(process *sandbox.Process, ended func(sandbox.Outcome)) (sandbox.Outcome, error) {
@@ -88,26 +109,23 @@ func (s *Streams) Attend(process *sandbox.Process, ended func(sandbox.Outcome)) 
 
 	// Most boxes are brief, so a stream gets a thread only once it has something to carry.
 	var copiers sync.WaitGroup
-	fds := process.EndFDs()
-	first := len(fds)
-	for _, out := range s.outputs {
-		fds = append(fds, unix.PollFd{Fd: int32(out.from), Events: unix.POLLIN})
-	}
-	for !sandbox.HasEnded(fds) {
+	fds := s.pollFDs(process)
+	first := len(fds) - len(s.outputs)
+	for _, _ = unix.Poll(fds, 0); !sandbox.HasEnded(fds); {
 		for i, out := range s.outputs {
 			if fd := &fds[first+i]; fd.Revents != 0 {
 				fd.Fd, out.copying = -1, true
 				copiers.Go(func() { out.copy(process) })
 			}
 		}
-		_, _ = unix.Poll(fds, -1) // interrupted by a signal, or ready
+		step.Poll(fds)
 	}
 	outcome := process.Wait()
 	s.ended.Store(true)
 	ended(outcome)
 
 	for _, out := range s.outputs {
-		if !out.copying {
+		if waiting, _ := unix.IoctlGetInt(out.from, unix.TIOCINQ); !out.copying && (waiting > 0 || s.terminal) {
 			out.copy(process)
 		}
 	}
