@@ -94,7 +94,9 @@ func (c *creation) undo() {
 	}
 }
 
-func (c *creation) noteTakenName() {
+// giveNotices is for a box that has started.
+func (c *creation) giveNotices() {
+	noteDisks(c.spec)
 	if c.previous != "" {
 		cli.Notice("the stopped box that was called %s is now %s", c.spec.Name, c.previous)
 	}

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"kern/kern-box/internal/relay"
 	"kern/lib/boxevent"
@@ -10,6 +14,7 @@ import (
 	"kern/lib/boxstore"
 	"kern/lib/idmap"
 	"kern/lib/sandbox"
+	"kern/lib/step"
 )
 
 // runForeground is the start path. Each slow thing is begun as early as can be, and waited for as late.
@@ -44,7 +49,8 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		created.undo()
 		return outcome, outcome.Err
 	}
-	created.noteTakenName()
+	created.giveNotices()
+	box.GiveNotices()
 	return attend(box, streams, created)
 }
 
@@ -55,15 +61,14 @@ const briefLife = 3 * time.Millisecond
 func attend(box *sandbox.Box, streams *relay.Streams, created *creation) (sandbox.Outcome, error) {
 	spec, status := created.spec, boxstore.Status{StartedAt: time.Now().UTC()}
 	var unlisted error
+	var mu sync.Mutex // held while an update is served, and for good once the box has ended
 	if !streams.EndsWithin(&box.Process, briefLife) {
-		if unlisted = created.publish(); unlisted == nil {
-			unlisted = created.Started(spec, &status, box.Identity())
-		}
-		if unlisted != nil { // no box may run unaccounted for
+		if unlisted = list(box, created, &status, &mu); unlisted != nil { // no box may run unaccounted for
 			box.Abort()
 		}
 	}
 	outcome, lostOutput := streams.Attend(&box.Process, func(outcome sandbox.Outcome) {
+		mu.Lock()
 		created.releaseVolumes()
 		if status.State == "" {
 			boxevent.Record(created.Store.State, spec,
@@ -79,9 +84,37 @@ func attend(box *sandbox.Box, streams *relay.Streams, created *creation) (sandbo
 	return outcome, relay.Exit(outcome, lostOutput)
 }
 
+// list shows the box to other verbs, and serves kern update from then on.
+func list(box *sandbox.Box, created *creation, status *boxstore.Status, mu *sync.Mutex) error {
+	if err := created.publish(); err != nil {
+		return err
+	}
+	control, err := created.Listen()
+	if err == nil {
+		err = created.Started(created.spec, status, box.Identity(), box.Enforcement())
+	}
+	if err != nil {
+		return err
+	}
+	go func() {
+		for fds := []unix.PollFd{{Fd: int32(control), Events: unix.POLLIN}}; ; {
+			step.Poll(fds)
+			boxstore.Serve(control, func(request boxstore.Request, body []byte) (fd int, refusal error) {
+				if request != boxstore.UpdateLimits {
+					return -1, errors.ErrUnsupported
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				return -1, created.UpdateLimits(created.spec, status, box, body)
+			})
+		}
+	}()
+	return nil
+}
+
 // begin starts the namespaces and the id helpers, and reads the image meanwhile.
 func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.Config, err error) {
-	if box, err = sandbox.Begin(spec.HostNet); err != nil {
+	if box, err = sandbox.Begin(spec); err != nil {
 		return nil, config, err
 	}
 	pool, err := opts.pool()
@@ -99,7 +132,7 @@ func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.
 	}
 	if guessed {
 		box.Abort()
-		if box, err = sandbox.Begin(spec.HostNet); err != nil {
+		if box, err = sandbox.Begin(spec); err != nil {
 			return nil, config, err
 		}
 	}

@@ -68,7 +68,7 @@ func runDetached(opts *options) error {
 		created.undo()
 		return err
 	}
-	created.noteTakenName()
+	created.giveNotices()
 	fmt.Println(config.Spec.ID)
 	return nil
 }

@@ -4,12 +4,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"kern/kern-box/internal/flagtype"
+	"kern/kern-box/internal/limitflag"
 	"kern/lib/cli"
 )
 
 var command = cli.Command{
 	Verb:  "box",
-	Usage: "[NAME] [flags] [-- COMMAND...]",
+	Usage: "[NAME] [flags] [PROFILE...] [-- COMMAND...]",
 	About: `Run a command in a new, isolated box. Its root is --image, --rootfs or, with
 neither, the image that kern pull names on stdin. What it writes there is thrown
 away, unless it is detached: then it is kept until kern rm. It has no network
@@ -18,6 +19,7 @@ and no host files unless you ask for them.`,
 		"kern box --image host -- echo hello",
 		"kern box dev --image alpine -it -- sh",
 		"kern box db --image postgres -d --restart always -v data:/var/lib/postgresql --secret ./password",
+		"kern box train --image alpine --memory 2g vcpu:heavy vdisk:scratch -- ./train.sh",
 		"kern pull alpine | kern box dev -- cat /etc/os-release",
 		"kern box job --image python:3.12-slim --security-profile untrusted -v ./job:/w -- python3 /w/x.py",
 	},
@@ -41,6 +43,7 @@ type options struct {
 	privileged                    bool
 	capAdd, capDrop, securityOpts []string
 	ulimits, sysctls              []string
+	limits                        limitflag.Options
 
 	detach, remove, init bool
 	labels, secrets      []string
@@ -77,13 +80,15 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringVar(&o.entrypoint, "entrypoint", "", "run `PROGRAM` in place of the image's entrypoint and command")
 
 	f.StringVar(&o.network, "net", "none", "the network's `MODE`: none (loopback only) or host; also --network")
-	f.StringVar(&o.profile, "security-profile", "", "apply the profile `NAME`: untrusted drops all capabilities and makes the root read-only")
+	f.StringVar(&o.profile, "security-profile", "", "apply the profile `NAME`: untrusted drops all capabilities, makes the root read-only and caps memory")
 	f.StringArrayVar(&o.capAdd, "cap-add", nil, "add the capability `NAME`, or ALL")
 	f.StringArrayVar(&o.capDrop, "cap-drop", nil, "drop the capability `NAME`, or ALL")
 	f.StringArrayVar(&o.securityOpts, "security-opt", nil, "with the `OPTION` no-new-privileges=false, let sudo work")
 	f.BoolVar(&o.privileged, "privileged", false, "permit what a box inside this box needs")
 	f.StringArrayVar(&o.ulimits, "ulimit", nil, "set a resource limit, as `NAME=SOFT[:HARD]`")
 	f.StringArrayVar(&o.sysctls, "sysctl", nil, "set one of the box's kernel settings, as `NAME=VALUE`")
+
+	o.limits.DefineForStart(f)
 
 	f.BoolVarP(&o.detach, "detach", "d", false, "run in the background under a supervisor, and print the box's id")
 	f.BoolVar(&o.remove, "rm", false, "remove a detached box when it ends, as one in the foreground always is")
@@ -115,7 +120,7 @@ func parseOptions(args []string) (*options, error) {
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		words, o.command = words[:dash], words[dash:]
 	}
-	if o.name != "" {
+	if words = o.limits.TakeTokens(words); o.name != "" {
 		words = append([]string{o.name}, words...)
 	}
 	if len(words) > 1 {

@@ -22,7 +22,7 @@ func (o *options) spec() (*boxspec.Spec, error) {
 		Process:  boxspec.Process{Terminal: o.terminal},
 	}
 	for _, fill := range []func(*boxspec.Spec) error{
-		o.checkWords, o.fillRoot, o.fillConfinement, o.fillMounts, o.fillSettings, o.fillEnv, o.fillService, o.fillLifecycle,
+		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillEnv, o.fillService, o.fillLifecycle,
 	} {
 		if err := fill(spec); err != nil {
 			return nil, err
@@ -74,6 +74,12 @@ func (o *options) fillMounts(spec *boxspec.Spec) error {
 	}
 	spec.Mounts = append(volumes, tmpfs...)
 	targets := map[string]bool{boxspec.SecretsDir: len(o.secrets) > 0}
+	for _, disk := range spec.Disks {
+		targets[disk.Target()] = true
+	}
+	for _, device := range spec.Devices {
+		targets[device.Path] = true
+	}
 	for _, mount := range spec.Mounts {
 		if targets[mount.Target] {
 			return fmt.Errorf("two mounts are on %s; one would hide the other", mount.Target)

@@ -65,7 +65,10 @@ func (r *run) probe() (passed bool, output string) {
 	}
 	defer unix.Close(readEnd)
 	defer unix.Close(writeEnd)
-	probe, err := sandbox.Enter(r.box.PIDFD(), r.spec, &command, sandbox.Stdio{In: sandbox.Null, Out: writeEnd, Err: writeEnd})
+	r.mu.Lock()
+	spec, by := *r.spec, r.status.Enforcement
+	r.mu.Unlock()
+	probe, err := sandbox.Enter(r.box.PIDFD(), &spec, by, &command, sandbox.Stdio{In: sandbox.Null, Out: writeEnd, Err: writeEnd})
 	if err != nil {
 		return false, err.Error()
 	}

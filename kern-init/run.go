@@ -44,18 +44,20 @@ func (r *run) toEnd() sandbox.Outcome {
 		r.input, _ = r.box.Terminal()
 		r.outputs = []output{{r.input, boxlog.Stdout}}
 	}
-	if err := r.hold.Started(r.spec, &r.status, r.box.Identity()); err != nil {
+	if err := r.hold.Started(r.spec, &r.status, r.box.Identity(), r.box.Enforcement()); err != nil {
 		r.box.Abort()
 		return sandbox.Outcome{Code: cli.ExitFailed, Err: err}
 	}
 	if r.ready != nil {
+		r.box.GiveNotices()
 		r.ready()
 		r.ready = nil
 	}
 	defer r.box.KillAfter(r.spec.Timeout)()
 	defer r.checkHealth()()
+	r.running = r.box
 	r.watch()
-	r.input = -1
+	r.input, r.running = -1, nil
 	return r.box.Wait()
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"kern/lib/boxlog"
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
+	"kern/lib/cgroup"
 	"kern/lib/cli"
 	"kern/lib/sandbox"
 	"kern/lib/step"
@@ -33,14 +35,16 @@ type supervisor struct {
 
 	stayDown bool
 	input    int // the running workload's stdin or terminal, or -1
+	running  boxstore.Limited
 
-	mu     sync.Mutex // the health check writes the status too
+	mu     sync.Mutex // the health check writes the status too, and reads the limits
 	status boxstore.Status
 }
 
 func supervise(hold *boxstore.Hold, spec *boxspec.Spec, ready func()) error {
 	s := &supervisor{hold: hold, spec: spec, ready: ready, input: -1}
 	defer hold.Release()
+	cgroup.BeforeLeaving = anchorSession
 	if err := s.open(); err != nil {
 		s.ended(boxstore.Exited, sandbox.Outcome{Code: cli.ExitFailed, Err: err})
 		return err
@@ -103,13 +107,20 @@ func (s *supervisor) attend(polled []unix.PollFd) (terminating bool) {
 }
 
 func (s *supervisor) serve() {
-	boxstore.Serve(s.control, func(request boxstore.Request) (fd int) {
-		if request == boxstore.ShareInput {
-			return s.input
+	boxstore.Serve(s.control, func(request boxstore.Request, body []byte) (fd int, refusal error) {
+		switch request {
+		case boxstore.ShareInput:
+			return s.input, nil
+		case boxstore.UpdateLimits:
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return -1, s.hold.UpdateLimits(s.spec, &s.status, s.running, body)
+		case boxstore.StayDown:
+			s.stayDown = true
+			s.update(func(status *boxstore.Status) { status.StoppedByUser = true })
+			return -1, nil
 		}
-		s.stayDown = true
-		s.update(func(status *boxstore.Status) { status.StoppedByUser = true })
-		return -1
+		return -1, errors.ErrUnsupported
 	})
 }
 

@@ -24,6 +24,7 @@ var subjects = []struct {
 		{"start", "start stopped boxes again"},
 		{"pause", "freeze boxes"},
 		{"unpause", "let frozen boxes go on"},
+		{"update", "change the limits of boxes"},
 		{"wait", "wait for boxes to end, and print their exit codes"},
 		{"rm", "remove stopped boxes"},
 	}},
@@ -46,12 +47,15 @@ var subjects = []struct {
 		{"rmi", "remove images"},
 	}},
 	{"The host", []verbHelp{
+		{"run", "run a command on the host, with limits and no box"},
+		{"doctor", "check what this host lets kern do, and show the fixes"},
 		{"config", "list and edit resource profiles"},
 		{"validate", "check the file of profiles"},
 		{"gc", "reclaim the disk space that nothing uses"},
 	}},
 	{"Run by other verbs", []verbHelp{
 		{"init", "supervise a detached box"},
+		{"scope", "get a cgroup from the systemd user manager"},
 	}},
 }
 

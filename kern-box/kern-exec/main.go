@@ -80,7 +80,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	running, err := sandbox.Enter(pidfd, &box.Spec, process, streams.Stdio)
+	running, err := sandbox.Enter(pidfd, &box.Spec, box.Status.Enforcement, process, streams.Stdio)
 	if err != nil {
 		return err
 	}

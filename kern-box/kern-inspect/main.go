@@ -44,6 +44,8 @@ type state struct {
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	Health     health    `json:"health,omitzero"`
+
+	Enforcement boxspec.Enforcement `json:"enforcement"`
 }
 
 type health struct {
@@ -70,6 +72,7 @@ func run(args []string) error {
 			Status: s.State, Running: s.HasWorkload(), Paused: s.State == boxstore.Paused, Pid: s.Workload.PID,
 			ExitCode: s.ExitCode, Fault: s.Fault, Error: s.Error, LogError: s.LogError, Restarts: s.Restarts,
 			StartedAt: s.StartedAt, FinishedAt: s.FinishedAt, Health: health{s.Health, s.FailingStreak, s.ProbeOutput},
+			Enforcement: s.Enforcement,
 		}})
 	}
 	return cmp.Or(format.Records(reports, *template, *compact), failures.Err)

@@ -36,6 +36,7 @@ type row struct {
 	CPUPercent      float64 `json:"cpu_percent"`
 	CPUSeconds      float64 `json:"cpu_seconds"`
 	MemoryBytes     int64   `json:"memory_bytes"`
+	MemoryLimit     int64   `json:"memory_limit_bytes"`
 	Tasks           int64   `json:"tasks"`
 	NetInBytes      int64   `json:"net_in_bytes"`
 	NetOutBytes     int64   `json:"net_out_bytes"`
@@ -112,7 +113,7 @@ func measure(ref string) (row, error) {
 	defer box.Close()
 	a, err := control.Activity(box)
 	return row{
-		ID: box.Spec.ID, Name: box.Name, CPUSeconds: a.CPU.Seconds(), MemoryBytes: a.Memory, Tasks: a.Tasks,
+		ID: box.Spec.ID, Name: box.Name, CPUSeconds: a.CPU.Seconds(), MemoryBytes: a.Memory, MemoryLimit: box.Spec.Limits.Memory, Tasks: a.Tasks,
 		NetInBytes: a.NetIn, NetOutBytes: a.NetOut, BlockReadBytes: a.BlockRead, BlockWriteBytes: a.BlockWrite, at: time.Now(),
 	}, err
 }
@@ -121,8 +122,12 @@ func printTable(rows []row) error {
 	size := func(bytes int64) string { return units.BytesSize(float64(bytes)) }
 	table := [][]string{{"NAME", "CPU", "MEMORY", "TASKS", "NET IN / OUT", "BLOCK READ / WRITE"}}
 	for _, r := range rows {
+		memory := size(r.MemoryBytes)
+		if r.MemoryLimit != 0 {
+			memory += " / " + size(r.MemoryLimit)
+		}
 		table = append(table, []string{
-			r.Name, fmt.Sprintf("%.1f%%", r.CPUPercent), size(r.MemoryBytes), fmt.Sprint(r.Tasks),
+			r.Name, fmt.Sprintf("%.1f%%", r.CPUPercent), memory, fmt.Sprint(r.Tasks),
 			size(r.NetInBytes) + " / " + size(r.NetOutBytes), size(r.BlockReadBytes) + " / " + size(r.BlockWriteBytes),
 		})
 	}

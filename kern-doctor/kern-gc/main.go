@@ -10,6 +10,7 @@ import (
 	"github.com/docker/go-units"
 
 	"kern/lib/boxstore"
+	"kern/lib/cgroup"
 	"kern/lib/cli"
 	"kern/lib/idmap"
 	"kern/lib/imagestore"
@@ -29,6 +30,7 @@ type report struct {
 	BoxBytes   int64 `json:"box_bytes"`
 	ImageBytes int64 `json:"image_bytes"`
 	FreedBytes int64 `json:"freed_bytes"`
+	Cgroups    int   `json:"cgroups"`
 }
 
 func main() { cli.Main(run) }
@@ -50,6 +52,7 @@ func run(args []string) error {
 		var sweepErr, imagesErr error
 		tidyErr := boxes.Tidy()
 		r.Boxes, r.BoxBytes, sweepErr = boxes.Sweep()
+		r.Cgroups = cgroup.Sweep()
 		r.ImageBytes, imagesErr = sweepImages(imagestore.Open(boxes.State))
 		if r.FreedBytes = r.BoxBytes + r.ImageBytes; *asJSON {
 			err = json.NewEncoder(os.Stdout).Encode(r)

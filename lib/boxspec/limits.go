@@ -19,6 +19,30 @@ type Limits struct {
 	Tasks    int64   `json:"tasks,omitempty"`
 	IOWeight int     `json:"io_weight,omitempty"`
 	Nice     *int    `json:"nice,omitempty"` // nil to keep the caller's
+
+	TasksByDefault bool `json:"tasks_by_default,omitempty"` // nobody asked for that cap
+	Required       bool `json:"required,omitempty"`         // a cgroup must hold Memory and Tasks
+}
+
+// The limits that apply unless others are given.
+var (
+	DefaultLimits   = Limits{Tasks: 2048, TasksByDefault: true}
+	UntrustedLimits = Limits{Tasks: 512, Memory: 512 << 20}
+)
+
+// With returns the limits after changes, which are by the names of LimitFlags.
+func (l Limits) With(changes map[string]string) (Limits, error) {
+	for _, flag := range LimitFlags {
+		if text, given := changes[flag.Name]; given {
+			if err := l.Set(flag.Name, text); err != nil {
+				return l, fmt.Errorf("--%s %s: %w", flag.Name, text, err)
+			}
+		}
+	}
+	if _, given := changes["memory-swap-max"]; given && l.Memory == 0 && l.Swap >= 0 {
+		return l, errors.New("--memory-swap-max is swap beyond the memory cap, and there is none; add --memory")
+	}
+	return l, nil
 }
 
 // A LimitFlag is one limit as a flag, and as a key of a profile.
@@ -62,7 +86,7 @@ func (l *Limits) Set(name, text string) (err error) {
 	case "pids-limit":
 		var n int
 		n, err = parseWhole(text, -1, maxTasks)
-		l.Tasks = int64(max(n, 0))
+		l.Tasks, l.TasksByDefault = int64(max(n, 0)), false
 	case "io-weight":
 		l.IOWeight, err = parseWhole(text, 1, 10000)
 	case "nice":
@@ -123,6 +147,25 @@ func ParseCPUSet(text string) (set unix.CPUSet, err error) {
 	return set, nil
 }
 
+// FormatCPUSet writes a set as the kernel does.
+func FormatCPUSet(set unix.CPUSet) string {
+	var parts []string
+	for cpu := 0; cpu < maxCPU; cpu++ {
+		if !set.IsSet(cpu) {
+			continue
+		}
+		part := strconv.Itoa(cpu)
+		if set.IsSet(cpu + 1) {
+			for cpu++; set.IsSet(cpu + 1); {
+				cpu++
+			}
+			part += "-" + strconv.Itoa(cpu)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ",")
+}
+
 // Profiles is what `kern-config resolve` prints for a list of tokens such as vcpu:heavy.
 type Profiles struct {
 	Limits  map[string]string `json:"limits"` // by the names of LimitFlags
@@ -136,6 +179,9 @@ type Disk struct {
 	Size int64  `json:"size"`
 	Pool string `json:"pool,omitempty"` // the host folder for its image; empty for memory
 }
+
+// Target is where the disk is in the box.
+func (d Disk) Target() string { return "/vdisk/" + d.Name }
 
 // A Device is a node that a box is granted.
 type Device struct {

@@ -25,6 +25,9 @@ type Spec struct {
 	HostNet bool     `json:"host_net"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
+	Disks   []Disk   `json:"disks,omitempty"`
+	Devices []Device `json:"devices,omitempty"`
+	Limits  Limits   `json:"limits"`
 
 	IDs             idmap.Map   `json:"ids"`
 	Confinement     Confinement `json:"confinement"`
@@ -50,6 +53,7 @@ type Confinement struct {
 	Denylist        bool         `json:"seccomp_denylist"`
 	Nesting         bool         `json:"nesting"`
 	Ulimits         []Ulimit     `json:"ulimits,omitempty"`
+	LandlockRW      []string     `json:"landlock_rw,omitempty"` // if any, the only paths that may be written
 }
 
 // A Process is a program to run in a box.

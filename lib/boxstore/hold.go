@@ -76,7 +76,10 @@ func (h *Hold) Publish(spec *boxspec.Spec) error {
 
 // Write records the box's status. Those who wait for the box to start go on once it is past that.
 func (h *Hold) Write(status Status) error {
-	_, err := unix.Pwrite(h.StatusFD, encodeStatus(status), 0)
+	block, err := encodeStatus(status)
+	if err == nil {
+		_, err = unix.Pwrite(h.StatusFD, block, 0)
+	}
 	if err == nil && status.State != Starting {
 		_, err = lock(h.StatusFD, unix.F_OFD_SETLK, unix.F_UNLCK, startingByte, 1)
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // Started records in status, on disk and in the events that the workload runs.
-func (h *Hold) Started(spec *boxspec.Spec, status *Status, workload procfs.Identity) error {
-	*status = Status{State: Running, Workload: workload, StartedAt: time.Now().UTC(), Restarts: status.Restarts, LogError: status.LogError}
+func (h *Hold) Started(spec *boxspec.Spec, status *Status, workload procfs.Identity, by boxspec.Enforcement) error {
+	*status = Status{State: Running, Workload: workload, StartedAt: time.Now().UTC(), Restarts: status.Restarts, LogError: status.LogError, Enforcement: by}
 	if spec.Service != nil {
 		_ = unix.Unlinkat(h.FolderFD, PausedFile, 0) // of a run that was killed while paused
 		if spec.Service.Health != nil {
@@ -26,7 +26,7 @@ func (h *Hold) Started(spec *boxspec.Spec, status *Status, workload procfs.Ident
 // Ended records how a run ended. next is Exited or Restarting, and failure is why the workload never started.
 func (h *Hold) Ended(spec *boxspec.Spec, status *Status, next string, code int, fault string, failure error) error {
 	status.State, status.Workload, status.Health, status.FinishedAt = next, procfs.Identity{}, "", time.Now().UTC()
-	status.FailingStreak = 0
+	status.FailingStreak, status.Enforcement = 0, boxspec.Enforcement{}
 	if status.ExitCode, status.Fault, status.Error = code, fault, ""; failure != nil {
 		status.Error = failure.Error()
 	}

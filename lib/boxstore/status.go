@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxspec"
 	"kern/lib/cli"
 	"kern/lib/procfs"
 )
@@ -50,6 +51,8 @@ type Status struct {
 	Health        string `json:"health,omitempty"`
 	FailingStreak int    `json:"failing_streak,omitempty"`
 	ProbeOutput   string `json:"probe_output,omitempty"`
+
+	Enforcement boxspec.Enforcement `json:"enforcement,omitzero"`
 }
 
 // Alive reports whether the box has a supervisor.
@@ -62,7 +65,7 @@ func (s *Status) HasWorkload() bool { return s.State == Running || s.State == Pa
 // be recorded on a full disk and read by a waiter after the box is removed.
 const (
 	statusSize = 4096
-	maxText    = 192 // three such texts fit, even if every byte needs an escape
+	maxText    = 256
 )
 
 // The supervisor write-locks these bytes of the status file.
@@ -71,14 +74,19 @@ const (
 	startingByte = 1 // until the workload first runs
 )
 
-func encodeStatus(status Status) []byte {
-	for _, text := range []*string{&status.Error, &status.LogError, &status.ProbeOutput} {
-		*text = (*text)[:min(len(*text), maxText)]
+func encodeStatus(status Status) ([]byte, error) {
+	// The texts give way to the rest, such as a long path of a cgroup.
+	for most := maxText; most > 0; most /= 2 {
+		for _, text := range []*string{&status.Error, &status.LogError, &status.ProbeOutput, &status.Enforcement.Lack} {
+			*text = (*text)[:min(len(*text), most)]
+		}
+		if encoded, _ := json.Marshal(&status); len(encoded) < statusSize { // of plain values
+			block := bytes.Repeat([]byte{' '}, statusSize)
+			block[copy(block, encoded)] = '\n'
+			return block, nil
+		}
 	}
-	block := bytes.Repeat([]byte{' '}, statusSize)
-	encoded, _ := json.Marshal(&status) // of plain values
-	block[copy(block, encoded)] = '\n'
-	return block
+	return nil, errors.New("the path of its cgroup is too long")
 }
 
 // readStatus reads until it has twice seen the same, since a read can overlap a write.
@@ -132,7 +140,7 @@ func (b *Box) Refresh() error {
 		if started, _ := supervised(b.statusFD); started {
 			return b.Refresh()
 		}
-		status.State, status.Workload, status.Health = Exited, procfs.Identity{}, ""
+		status.State, status.Workload, status.Health, status.Enforcement = Exited, procfs.Identity{}, "", boxspec.Enforcement{}
 		status.ExitCode, status.Fault = cli.ExitSignalBase+int(unix.SIGKILL), "killed"
 		status.Error = "its supervisor was killed, or the host went down"
 	}

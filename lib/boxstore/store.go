@@ -152,11 +152,7 @@ func (s Store) readIn(parent, id string) (*Box, error) {
 	} else if err != nil {
 		return nil, &DamageError{box.Dir, err}
 	}
-	content, err := readFile(box.Path(SpecFile))
-	if err == nil {
-		err = json.Unmarshal(content, &box.Spec)
-	}
-	if err == nil {
+	if err = box.readSpec(); err == nil {
 		err = box.Refresh()
 	}
 	scratch := parent == ScratchDir
@@ -171,6 +167,15 @@ func (s Store) readIn(parent, id string) (*Box, error) {
 		box.Name = id
 	}
 	return box, nil
+}
+
+func (b *Box) readSpec() error {
+	content, err := readFile(b.Path(SpecFile))
+	if err != nil {
+		return err
+	}
+	b.Spec = boxspec.Spec{}
+	return json.Unmarshal(content, &b.Spec)
 }
 
 // Close releases the box's descriptor.

@@ -56,8 +56,10 @@ func (d Dir) readFile(name string) string {
 }
 
 // PIDs lists the processes.
-func (d Dir) PIDs() []int {
-	dir, err := d.open(".")
+func (d Dir) PIDs() []int { return d.numbered(".") }
+
+func (d Dir) numbered(folder string) []int {
+	dir, err := d.open(folder)
 	if err != nil {
 		return nil
 	}

@@ -10,13 +10,16 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
+	"kern/lib/cgroup"
 	"kern/lib/idmap"
+	"kern/lib/limit"
 	"kern/lib/state"
 	"kern/lib/step"
 )
@@ -54,12 +57,13 @@ type Config struct {
 
 	// filesOnly stops the set-up before the workload, with the root open in this slot.
 	filesOnly *step.Slot
+	dryRun    bool
 }
 
-func newBox(hostNet bool) (*Box, error) {
+func newBox(hostNet bool, limits *limit.Enforcer, open func(cgroup.Group) (int, error)) (*Box, error) {
 	b := &Box{hostNet: hostNet, folderFD: -1}
 	b.isInit = true
-	if err := b.prepare(&b.planned, &b.mapped, &b.networked, &b.released); err != nil {
+	if err := b.prepare(limits, open, &b.planned, &b.mapped, &b.networked, &b.released); err != nil {
 		return nil, err
 	}
 	prelude := b.planPrelude()
@@ -67,17 +71,28 @@ func newBox(hostNet bool) (*Box, error) {
 	return b, nil
 }
 
-// Begin makes the namespaces. They take longest and depend on nothing, so call
-// it early and work out the rest meanwhile.
-func Begin(hostNet bool) (*Box, error) {
-	b, err := newBox(hostNet)
+// Begin makes the cgroup and the namespaces. They take longest and depend on
+// little, so call it early and work out the rest meanwhile.
+func Begin(spec *boxspec.Spec) (*Box, error) {
+	limits, err := limit.New(spec.Limits, true)
 	if err != nil {
 		return nil, err
 	}
-	b.keeperPID, b.keeperFD, err = b.lists[0].Start(unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_FILES)
+	if group := limits.Group(); group != "" && spec.Confinement.Nesting {
+		if err := group.Seal(); err != nil {
+			return nil, errors.Join(err, group.Remove())
+		}
+	}
+	return begin(spec.HostNet, limits)
+}
+
+func begin(hostNet bool, limits *limit.Enforcer) (*Box, error) {
+	b, err := newBox(hostNet, limits, cgroup.Group.OpenLeaf)
+	if err == nil {
+		err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
+	}
 	if err != nil {
-		b.closeOwn()
-		return nil, diagnose(&namespaceError{err})
+		return nil, errors.Join(err, limits.Group().Remove())
 	}
 	return b, nil
 }
@@ -107,10 +122,14 @@ func (b *Box) Run(config Config) error {
 
 // Start is Begin, MapIDs and Run, for a launcher that has nothing to do between them.
 func Start(config Config) (*Box, error) {
-	b, err := Begin(config.Spec.HostNet)
+	b, err := Begin(config.Spec)
 	if err != nil {
 		return nil, err
 	}
+	return b.start(config)
+}
+
+func (b *Box) start(config Config) (*Box, error) {
 	b.MapIDs(config.Spec.IDs)
 	if err := b.Run(config); err != nil {
 		b.Close()
@@ -128,14 +147,15 @@ func (b *Box) Close() {
 
 // Describe returns the steps that Begin and Run would carry out, in words.
 func Describe(config Config) ([]string, error) {
-	b, err := newBox(config.Spec.HostNet)
+	b, err := newBox(config.Spec.HostNet, new(limit.Enforcer), nil)
 	if err != nil {
 		return nil, err
 	}
+	config.dryRun = true
 	if err := b.plan(config); err != nil {
 		return nil, err
 	}
-	lines := []string{createKeeper, "map ids: " + config.Spec.IDs.String()}
+	lines := append(limit.Describe(config.Spec.Limits), createKeeper, "map ids: "+config.Spec.IDs.String())
 	for _, list := range b.lists {
 		for _, s := range list.Steps() {
 			if s.What != "" && s.What != lines[len(lines)-1] {

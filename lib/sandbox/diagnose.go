@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
+	"kern/lib/landlock"
 	"kern/lib/step"
 )
 
@@ -32,6 +33,10 @@ func (p *Process) explain(err error) error {
 		return p.explainExec(errno, false)
 	case failed.What == joinBox && errno == unix.ESRCH, failed.What == startInBox && errno == unix.ENOMEM:
 		return errors.New("the box has just ended")
+	case failed.What == startInBox && errno == unix.EAGAIN:
+		return errFull
+	case strings.HasPrefix(failed.What, landlock.Allow) && errno == unix.ENOENT:
+		return fmt.Errorf("%w; a path for --landlock-rw must exist where the command runs", err)
 	case failed.What == "":
 		err = fmt.Errorf("cannot set up the box: system call %d: %w", failed.Call(), errno)
 	case strings.HasPrefix(failed.What, setLimit) && errno == unix.EPERM:
@@ -72,6 +77,8 @@ func (p *Process) explainExec(errno unix.Errno, found bool) error {
 	switch {
 	case missing && found:
 		code, cause = cli.ExitNotFound, "its interpreter is not in the box; check its #! line (CRLF line ends?) or its dynamic loader"
+	case missing && p.onHost:
+		code, cause = cli.ExitNotFound, "not found, or its interpreter is not"
 	case missing:
 		code, cause = cli.ExitNotFound, "not found in the box"
 	case errno == unix.EACCES:

@@ -1,11 +1,13 @@
 package sandbox
 
 import (
-	"time"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
+	"kern/lib/cgroup"
+	"kern/lib/limit"
 	"kern/lib/step"
 )
 
@@ -16,9 +18,14 @@ const (
 
 // Enter starts a command in the running box whose PID 1 is pidfd, confined as
 // the workload is. It does not wait for it.
-func Enter(pidfd int, spec *boxspec.Spec, command *boxspec.Process, stdio Stdio) (*Process, error) {
+func Enter(pidfd int, spec *boxspec.Spec, by boxspec.Enforcement, command *boxspec.Process, stdio Stdio) (*Process, error) {
+	if by.CountsTasks() {
+		if err := checkRoom(pidfd, spec.Limits.Tasks); err != nil {
+			return nil, err
+		}
+	}
 	p := &Process{spec: command}
-	if err := p.prepare(); err != nil {
+	if err := p.prepare(&limit.Enforcer{Limits: spec.Limits, By: by}, cgroup.Group.Join); err != nil {
 		return nil, err
 	}
 	if err := p.openReports(); err != nil {
@@ -28,12 +35,14 @@ func Enter(pidfd int, spec *boxspec.Spec, command *boxspec.Process, stdio Stdio)
 	child := step.NewList(96, false)
 	report := p.reportEnd // the child's copy, which it renumbers
 	child.ReportTo(&report)
+	// Not the keeper's job: from inside that namespace, the kernel would not let it reach its own cgroup.
+	child.Add(joinBox, unix.SYS_SETNS, pidfd, unix.CLONE_NEWCGROUP)
 	planProcess(child, command, stdio, &p.terminal, &report)
 	planTrampoline(child)
-	planConfinement(child, spec, command.User)
+	planConfinement(child, spec, command.User, p.limits)
 	planExec(child, command, throughTrampoline)
 
-	namespaces := unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	namespaces := unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
 	if !spec.HostNet {
 		namespaces |= unix.CLONE_NEWNET
 	}
@@ -45,18 +54,30 @@ func Enter(pidfd int, spec *boxspec.Spec, command *boxspec.Process, stdio Stdio)
 	// The box can see the child at once. So it gets a copy of the launcher's
 	// memory, not a share, and nothing in the box may open that or its descriptors.
 	k.Add("", unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
-	k.Spawn(startInBox, 0, child, p.pidfd())
+	k.Spawn(startInBox, 0, p.cgroupFD, child, p.pidfd())
 	k.Clear(&p.settingUp)
 	p.planWatch(k)
 	k.Raise("", p.ended)
 	p.lists = []*step.List{k, child}
 
-	var err error
-	p.startedAt = time.Now()
-	if p.keeperPID, p.keeperFD, err = k.Start(unix.CLONE_FILES); err != nil {
+	if err := p.startKeeper(0); err != nil {
 		unix.Close(int(p.reportEnd))
-		p.closeOwn()
-		return nil, diagnose(&namespaceError{err})
+		return nil, err
 	}
 	return p, nil
+}
+
+var errFull = errors.New("the box has as many tasks as its --pids-limit allows; raise that with 'kern update'")
+
+// checkRoom keeps a command from being the one task too many, for which the supervisor would kill the box.
+func checkRoom(pidfd int, most int64) error {
+	proc, err := OpenProc(pidfd)
+	if err != nil {
+		return err
+	}
+	defer proc.Close()
+	if (limit.Subject{Proc: proc, PIDs: proc.PIDs}).Tasks() >= most {
+		return errFull
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/limit"
 	"kern/lib/procfs"
 	"kern/lib/step"
 )
@@ -46,8 +47,12 @@ func OpenProc(pidfd int) (procfs.Dir, error) {
 func Mount(config Config) (root int, b *Box, err error) {
 	spec := *config.Spec
 	spec.HostNet, spec.Sysctls, spec.Secrets, spec.Init, spec.Process.Terminal = false, nil, nil, false, false
+	spec.Disks, spec.Devices = nil, nil
 	config.Spec, config.filesOnly = &spec, new(step.Slot)
-	if b, err = Start(config); err != nil {
+	if b, err = begin(false, new(limit.Enforcer)); err == nil {
+		b, err = b.start(config)
+	}
+	if err != nil {
 		return -1, nil, err
 	}
 	if !b.AwaitStart() {

@@ -17,15 +17,15 @@ const (
 // planKeeper lists what the keeper does up to the workload's end.
 func (b *Box) planKeeper(prelude *step.List) *step.List {
 	k := b.newKeeper()
-	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_VM|unix.CLONE_FILES, prelude, b.pidfd())
+	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_VM|unix.CLONE_FILES, b.cgroupFD, prelude, b.pidfd())
 	if !b.hostNet {
 		b.planNetwork(k)
 	}
 	b.planWatch(k)
-	k.Clear(&b.settingUp) // for a child that was killed before its first step
 	k.Continue(&b.epilogue)
 
-	unplanned := step.NewList(1, false)
+	unplanned := step.NewList(3, false)
+	b.planCgroupRemoval(unplanned)
 	unplanned.Raise("", b.ended)
 	b.unplanned = unplanned
 	b.epilogue.Store(unplanned)
@@ -103,8 +103,17 @@ func (b *Box) planEpilogue(config Config) *step.List {
 	awaited := []unix.PollFd{{Fd: launcherFD, Events: unix.POLLIN}, {Fd: int32(b.released), Events: unix.POLLIN}}
 	k.Add("", unix.SYS_PPOLL, awaited, len(awaited), 0, 0)
 	k.Add("", unix.SYS_CLOSE, mountsFD).Tolerate(unix.EBADF)
+	b.planCgroupRemoval(k)
 	if config.filesOnly == nil {
 		planRemoval(k, config.State, filepath.Base(config.Dir))
 	}
 	return k
+}
+
+// planCgroupRemoval leaves to kern gc whatever cannot be removed.
+func (b *Box) planCgroupRemoval(k *step.List) {
+	if group := b.limits.Group(); group != "" {
+		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, group.Leaf(), unix.AT_REMOVEDIR).TolerateAll()
+		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, string(group), unix.AT_REMOVEDIR).TolerateAll()
+	}
 }

@@ -24,9 +24,10 @@ type attachment struct {
 	what   string
 	at     location
 	isDir  bool
-	device bool       // one of the harmless ones
-	hides  []string   // paths below it, relative to it
-	tree   *step.Slot // its detached source; nil for a tmpfs
+	device bool          // a harmless one, or granted
+	image  *boxspec.Disk // for a disk that is not in memory
+	hides  []string      // paths below it, relative to it
+	tree   *step.Slot    // its detached source; nil for a tmpfs
 }
 
 type origin int
@@ -71,6 +72,9 @@ func (p *planner) listMounts() error {
 			attached.origin, attached.Source = ownFile, volume.Folder(p.State, p.Spec, mount)+"/"+volume.DataDir
 		}
 		p.mounts = append(p.mounts, attached)
+	}
+	if err := p.listProfileMounts(); err != nil {
+		return err
 	}
 	if len(p.Spec.Secrets) > 0 {
 		p.mounts = append(p.mounts, &attachment{Mount: boxspec.Mount{Target: boxspec.SecretsDir, Options: []string{"mode=755"}}, origin: secrets})
@@ -137,6 +141,8 @@ func (c coverage) covers(name string) bool {
 func (p *planner) locateMount(mount *attachment, covered coverage) (err error) {
 	mount.isDir = mount.origin != nameFile
 	switch {
+	case mount.what != "":
+		mount.isDir = !mount.device
 	case mount.Source != "":
 		mount.what = "bind " + cmp.Or(mount.Volume, mount.Source) + " to " + mount.Target
 		err = p.inspectSource(mount)

@@ -18,6 +18,8 @@ type Fault string
 // The faults. Each comes from the kernel or from kern, never from the workload's words.
 const (
 	FaultTimeout       Fault = "timeout"
+	FaultOOM           Fault = "oom"
+	FaultTasks         Fault = "pids_limit"
 	FaultEscapeBlocked Fault = "escape_blocked"
 	FaultKilled        Fault = "killed"
 )
@@ -59,6 +61,13 @@ func (p *Process) Wait() Outcome {
 	status := p.status
 	if fds[0].Revents == 0 { // the keeper was killed, and the box with it
 		status = unix.WaitStatus(unix.SIGKILL)
+	}
+	if p.ownsLimits() {
+		p.settle(&outcome, fds[0].Revents == 0)
+	}
+	if outcome.Fault != "" { // even if PID 1 was quick enough to exit by itself
+		outcome.Code = cli.ExitSignalBase + int(unix.SIGKILL)
+		return outcome
 	}
 	if !status.Signaled() {
 		outcome.Code = status.ExitStatus()

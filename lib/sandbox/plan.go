@@ -27,6 +27,9 @@ func (b *Box) plan(config Config) error {
 	if err := p.locateMounts(); err != nil {
 		return err
 	}
+	if err := p.makeDisks(); err != nil {
+		return err
+	}
 	p.Await("", b.mapped)
 	p.openSources()
 	p.becomeRoot()
@@ -71,7 +74,7 @@ func (p *planner) startWorkload() error {
 	}
 	p.Add("set the host name to "+p.Spec.Hostname, unix.SYS_SETHOSTNAME, p.Spec.Hostname, len(p.Spec.Hostname))
 	planProcess(p.List, &p.Spec.Process, p.Stdio, &p.box.terminal, report)
-	planConfinement(p.List, p.Spec, p.Spec.Process.User)
+	planConfinement(p.List, p.Spec, p.Spec.Process.User, p.box.limits)
 	planExec(p.List, &p.Spec.Process, via)
 	return nil
 }

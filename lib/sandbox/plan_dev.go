@@ -34,6 +34,7 @@ const (
 
 func (p *planner) mountDev() error {
 	p.Add("mount /dev", unix.SYS_MOUNT, "tmpfs", "dev", "tmpfs", unix.MS_NOSUID, "mode=755,size=64m")
+	p.countTmpfs("mount /dev", "dev")
 	for _, dir := range []string{"dev/pts", "dev/shm", "dev/mqueue"} {
 		p.mkdir("mount /dev", dir, 0o755)
 	}
@@ -59,6 +60,7 @@ func (p *planner) mountDev() error {
 
 func (p *planner) mountShm() {
 	p.Add("mount /dev/shm", unix.SYS_MOUNT, "shm", "dev/shm", "tmpfs", inert, "mode=1777,size=64m")
+	p.countTmpfs("mount /dev/shm", "dev/shm")
 }
 
 func (p *planner) remountReadOnly(what, target string, flags int) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
+	"kern/lib/cgroup"
 	"kern/lib/idmap"
 )
 
@@ -44,6 +45,7 @@ func (p *planner) mountProc() {
 	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert, 0)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.sysctlDir)
+	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
 
 	p.mkdir("", emptyDir, 0o555)
 	p.Add("", unix.SYS_MOUNT, emptyDir, emptyDir, 0, unix.MS_BIND, 0)
@@ -109,6 +111,9 @@ func (p *planner) mountSys() {
 		p.mask(maskedHostSys)
 	} else {
 		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY, 0)
+	}
+	if p.box.limits.Group() != "" {
+		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
 	}
 	if p.Spec.Confinement.Nesting {
 		return

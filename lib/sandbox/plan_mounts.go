@@ -76,6 +76,7 @@ func (p *planner) attachMounts() error {
 		p.create(mount.at, mount.isDir, nil)
 		if mount.tree == nil {
 			p.mountTmpfs(mount.what, mount.at.path, mount.tmpfsFlags(), strings.Join(append([]string{"mode=1777"}, mount.Options...), ","))
+			p.countTmpfs(mount.what, mount.at.path)
 			if mount.origin == secrets {
 				if err := p.writeSecrets(mount); err != nil {
 					return err

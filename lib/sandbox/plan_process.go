@@ -3,10 +3,13 @@ package sandbox
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
+	"kern/lib/landlock"
+	"kern/lib/limit"
 	"kern/lib/seccomp"
 	"kern/lib/step"
 )
@@ -24,6 +27,10 @@ func planProcess(l *step.List, process *boxspec.Process, stdio Stdio, terminal *
 	}
 	planStdio(l, process, stdio, terminal, report)
 	l.Add("", unix.SYS_UMASK, 0o022)
+	unblockSignals(l)
+}
+
+func unblockSignals(l *step.List) {
 	l.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, 8)
 }
 
@@ -52,11 +59,19 @@ func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *te
 	l.Add(what, unix.SYS_CLOSE_RANGE, first, math.MaxInt32, 0)
 }
 
+// dataSinks stay writable under Landlock, since programs expect that and they store nothing.
+var dataSinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty"}
+
 // planConfinement takes from a process that has every capability all but what the box allows.
-func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User) {
+func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User, limits *limit.Enforcer) {
 	confinement := &spec.Confinement
-	for _, limit := range confinement.Ulimits {
-		l.Add(setLimit+limit.Name, unix.SYS_PRLIMIT64, 0, limit.Resource(), &unix.Rlimit{Cur: limit.Soft, Max: limit.Hard}, 0)
+	planUlimits(l, confinement.Ulimits, limits.TaskRlimit(user.UID == spec.IDs.Caller.UID))
+	if len(confinement.LandlockRW) > 0 {
+		devices := append(slices.Clone(dataSinks), "/dev/pts", "/dev/console")
+		for _, granted := range spec.Devices {
+			devices = append(devices, granted.Path)
+		}
+		landlock.Plan(l, confinement.LandlockRW, devices)
 	}
 	// Past the named ones, until the kernel says that it has no more.
 	for number := range 64 {
@@ -74,7 +89,7 @@ func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User) {
 	planSeccomp(l, confinement)
 
 	what := fmt.Sprintf("become user %s", user.Owner)
-	if !spec.IDs.Single() {
+	if !spec.IDs.Single() && len(spec.Devices) == 0 { // the caller's groups are what opens a device
 		l.Add(what, unix.SYS_SETGROUPS, len(user.Groups), user.Groups)
 	}
 	l.Add(what, unix.SYS_SETRESGID, user.GID, user.GID, user.GID)
@@ -90,6 +105,20 @@ func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User) {
 }
 
 const setLimit = "set the limit "
+
+// planUlimits lets --ulimit nproc lower the cap on tasks, if there is one, but not raise it.
+func planUlimits(l *step.List, ulimits []boxspec.Ulimit, tasks *unix.Rlimit) {
+	if tasks != nil {
+		l.Add(setLimit+"nproc", unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NPROC, tasks, 0)
+	}
+	for _, ulimit := range ulimits {
+		value := &unix.Rlimit{Cur: ulimit.Soft, Max: ulimit.Hard}
+		if tasks != nil && ulimit.Resource() == unix.RLIMIT_NPROC {
+			value.Cur, value.Max = min(value.Cur, tasks.Cur), min(value.Max, tasks.Max)
+		}
+		l.Add(setLimit+ulimit.Name, unix.SYS_PRLIMIT64, 0, ulimit.Resource(), value, 0)
+	}
+}
 
 func planSeccomp(l *step.List, confinement *boxspec.Confinement) {
 	filter := seccomp.New(seccomp.Options{

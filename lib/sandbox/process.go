@@ -11,6 +11,8 @@ import (
 
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
+	"kern/lib/cgroup"
+	"kern/lib/limit"
 	"kern/lib/procfs"
 	"kern/lib/state"
 	"kern/lib/step"
@@ -23,6 +25,12 @@ type Process struct {
 	root   *boxroot.Root // for explaining errors; nil for a command that enters
 	state  state.Dir     // likewise
 	isInit bool
+	onHost bool // under kern run, with no box around it
+
+	limits       *limit.Enforcer
+	cgroupFD     int // or 0
+	held         heldMemory
+	stopWatching func()
 
 	keeperPID, keeperFD int
 	watched             [3]unix.PollFd // by the keeper
@@ -64,8 +72,15 @@ type Stdio struct {
 // Null in place of a descriptor is the box's /dev/null.
 const Null = -1
 
-func (p *Process) prepare(events ...*step.Event) error {
-	p.timed, p.settingUp = os.Getenv("KERN_TIMING") == "1", 1
+// prepare opens what the keeper needs. openCgroup is called if limits have one.
+func (p *Process) prepare(limits *limit.Enforcer, openCgroup func(cgroup.Group) (int, error), events ...*step.Event) (err error) {
+	p.timed, p.settingUp, p.limits, p.stopWatching = os.Getenv("KERN_TIMING") == "1", 1, limits, func() {}
+	if limits.Group() != "" {
+		if p.cgroupFD, err = openCgroup(limits.Group()); err != nil {
+			return err
+		}
+		p.own = append(p.own, p.cgroupFD)
+	}
 	launcher, err := unix.PidfdOpen(os.Getpid(), 0)
 	p.own = append(p.own, launcher)
 	for _, event := range append(events, &p.aborted, &p.ended) {
@@ -91,16 +106,39 @@ func (p *Process) newKeeper() *step.List {
 	k := step.NewList(20, p.timed)
 	k.Add("", unix.SYS_SET_TID_ADDRESS, &p.settingUp)
 	// A signal to the launcher's group, or to its name, must leave the keeper to clear up.
-	k.Add("", unix.SYS_SETPGID, 0, 0)
+	if !p.onHost {
+		leaveGroup(k)
+	}
 	k.Add("", unix.SYS_PRCTL, unix.PR_SET_NAME, "kern-keeper")
 	return k
+}
+
+func leaveGroup(k *step.List) { k.Add("", unix.SYS_SETPGID, 0, 0) }
+
+// startKeeper runs the first list, in new namespaces of the kinds in flags.
+func (p *Process) startKeeper(flags uintptr) error {
+	p.startedAt = time.Now()
+	err := p.limits.Tuned(func() (err error) {
+		if p.keeperPID, p.keeperFD, err = p.lists[0].Start(flags | unix.CLONE_FILES); err != nil {
+			return diagnose(&namespaceError{err})
+		}
+		return nil
+	})
+	if err != nil {
+		p.closeOwn()
+	}
+	return err
 }
 
 // planWatch has the keeper wait for the command, and kill it if the launcher ends or asks.
 func (p *Process) planWatch(k *step.List) {
 	k.Add("", unix.SYS_PPOLL, &p.watched, len(p.watched), 0, 0)
-	k.Add("", unix.SYS_PIDFD_SEND_SIGNAL, p.pidfd(), int(unix.SIGKILL), 0, 0).Tolerate(unix.ESRCH)
+	if p.onHost {
+		p.planAbandonment(k)
+	}
+	k.Add("", unix.SYS_PIDFD_SEND_SIGNAL, p.pidfd(), int(unix.SIGKILL), 0, 0).Tolerate(unix.ESRCH, unix.EPERM)
 	k.Add("", unix.SYS_WAIT4, -1, &p.status, 0, &p.usage)
+	k.Clear(&p.settingUp) // for a child that was killed before its first step
 }
 
 func (p *Process) openReports() error {
@@ -121,6 +159,9 @@ func (p *Process) AwaitStart() bool {
 		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 		if p.reports != 0 {
 			p.readReports()
+		}
+		if p.failure() == nil {
+			p.enforce()
 		}
 	})
 	return p.failure() == nil
@@ -181,6 +222,7 @@ func (p *Process) Close() {
 }
 
 func (p *Process) closeSlots() {
+	p.stopWatching()
 	for _, list := range p.lists {
 		list.CloseSlots()
 	}

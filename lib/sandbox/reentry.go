@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/cgroup"
 	"kern/lib/cli"
 )
 
@@ -15,6 +16,10 @@ import (
 // back to it: on purpose for the keeper, and by a trick for a hostile image.
 func HandleReentry() {
 	if os.Getpid() != 1 {
+		if len(os.Args) == 2 && os.Args[0] == enderName {
+			endDescendants(cgroup.Group(os.Args[1]))
+			os.Exit(0)
+		}
 		return
 	}
 	// The keeper's /proc is the host's, where it is not number 1.

@@ -14,7 +14,7 @@ import (
 
 // What is in the folder of a box that wrote nothing, children first.
 var (
-	untouchedFiles = []string{boxstore.SpecFile, boxstore.StatusFile, "work/work/incompat/volatile/dirty"}
+	untouchedFiles = []string{boxstore.SpecFile, boxstore.StatusFile, boxstore.ControlSocket, "work/work/incompat/volatile/dirty"}
 	untouchedDirs  = []string{"work/work/incompat/volatile", "work/work/incompat", "work/work", "work", boxstore.UpperDir}
 )
 

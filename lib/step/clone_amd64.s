@@ -1,20 +1,18 @@
 #include "textflag.h"
 
-#define SYS_clone 56
-
-// func clone(flags, stack, pidfd, list uintptr) int
-TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-40
-	MOVQ	flags+0(FP), DI
-	MOVQ	stack+8(FP), SI
-	MOVQ	pidfd+16(FP), DX
-	MOVQ	list+24(FP), R12
+// func clone(call, a1, a2, a3, list uintptr) int
+TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-48
+	MOVQ	call+0(FP), AX
+	MOVQ	a1+8(FP), DI
+	MOVQ	a2+16(FP), SI
+	MOVQ	a3+24(FP), DX
+	MOVQ	list+32(FP), R12
 	MOVQ	$0, R10
 	MOVQ	$0, R8
-	MOVQ	$SYS_clone, AX
 	SYSCALL
 	TESTQ	AX, AX
 	JEQ	child
-	MOVQ	AX, ret+32(FP)
+	MOVQ	AX, ret+40(FP)
 	RET
 
 child:

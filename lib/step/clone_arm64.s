@@ -1,19 +1,17 @@
 #include "textflag.h"
 
-#define SYS_clone 220
-
-// func clone(flags, stack, pidfd, list uintptr) int
-TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-40
-	MOVD	flags+0(FP), R0
-	MOVD	stack+8(FP), R1
-	MOVD	pidfd+16(FP), R2
-	MOVD	list+24(FP), R9
+// func clone(call, a1, a2, a3, list uintptr) int
+TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-48
+	MOVD	call+0(FP), R8
+	MOVD	a1+8(FP), R0
+	MOVD	a2+16(FP), R1
+	MOVD	a3+24(FP), R2
+	MOVD	list+32(FP), R9
 	MOVD	$0, R3
 	MOVD	$0, R4
-	MOVD	$SYS_clone, R8
 	SVC
 	CBZ	R0, child
-	MOVD	R0, ret+32(FP)
+	MOVD	R0, ret+40(FP)
 	RET
 
 child:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -50,12 +49,24 @@ const cloneFlags = unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
 // exec, even one that fails.
 var restoreFileLimit = sync.OnceFunc(func() { _ = syscall.Exec("", nil, nil) })
 
-// Spawn adds a step that starts a child, which shares memory only if flags say so, and stores its pidfd.
-func (l *List) Spawn(what string, flags uintptr, child *List, pidfd *Slot) {
+// Spawn adds a step that starts a child, which shares memory only if flags say
+// so, and stores its pidfd. It is born in the cgroup that is open as cgroupFD, unless that is 0.
+func (l *List) Spawn(what string, flags uintptr, cgroupFD int, child *List, pidfd *Slot) {
 	memory := new(stack)
-	l.kept = append(l.kept, memory)
-	l.Add(what, callClone, flags|cloneFlags, memory.top(), l.address(pidfd), child)
+	base := l.address(memory)
+	if cgroupFD == 0 { // containers forbid clone3
+		l.Add(what, callClone, unix.SYS_CLONE, flags|cloneFlags, memory.top(), l.address(pidfd), child)
+		return
+	}
+	args := &cloneArgs{
+		flags: flags | unix.CLONE_PIDFD | unix.CLONE_INTO_CGROUP, pidfd: l.address(pidfd), exitSignal: uintptr(unix.SIGCHLD),
+		stack: base, stackSize: memory.top() - base, cgroup: uintptr(cgroupFD),
+	}
+	l.Add(what, callClone, unix.SYS_CLONE3, args, reflect.TypeFor[cloneArgs]().Size(), 0, child)
 }
+
+// cloneArgs is the kernel's struct clone_args.
+type cloneArgs struct{ flags, pidfd, _, _, exitSignal, stack, stackSize, _, _, _, cgroup uintptr }
 
 // SkipIfZero adds a step that leaves out the next n unless *flag is set by then.
 func (l *List) SkipIfZero(flag *int16, n uint8) {
@@ -74,7 +85,7 @@ func (l *List) Replay(report Report) {
 		return
 	}
 	s := &l.steps[report.Index]
-	if s.errno = report.Errno; !slices.Contains(s.tolerated[:], s.errno) {
+	if s.errno = report.Errno; !s.tolerates(s.errno) {
 		l.failed = int(report.Index) + 1
 	}
 }

@@ -11,9 +11,9 @@ import (
 // of them. They must not grow the stack, allocate, store a pointer, panic or
 // take a signal. Every address in a step is of heap memory that its list keeps.
 
-// clone starts a process that calls run(list) on the given stack. It returns
-// the pid, or an errno negated.
-func clone(flags, stack, pidfd, list uintptr) int
+// clone calls clone or clone3, which must name a new stack, and has the child
+// call run(list). It returns the pid, or an errno negated.
+func clone(call, a1, a2, a3, list uintptr) int
 
 const (
 	signalCount   = 64
@@ -27,7 +27,7 @@ const (
 func cloneWithSignalsBlocked(flags, stack uintptr, pidfd *Slot, list *List) int {
 	all, before := ^uint64(0), uint64(0)
 	syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&all)), uintptr(unsafe.Pointer(&before)), signalSetSize, 0, 0)
-	result := clone(flags, stack, uintptr(unsafe.Pointer(pidfd)), uintptr(unsafe.Pointer(list)))
+	result := clone(unix.SYS_CLONE, flags, stack, uintptr(unsafe.Pointer(pidfd)), uintptr(unsafe.Pointer(list)))
 	syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&before)), 0, signalSetSize, 0, 0)
 	return result
 }
@@ -58,9 +58,9 @@ func run(list *List) {
 			report := Report{uint16(i), step.errno}
 			syscall.RawSyscall6(unix.SYS_WRITE, uintptr(*list.report), uintptr(unsafe.Pointer(&report)), unsafe.Sizeof(report), 0, 0, 0)
 		}
-		switch step.errno {
-		case 0:
-		case step.tolerated[0], step.tolerated[1], step.tolerated[2]:
+		switch {
+		case step.errno == 0:
+		case step.tolerates(step.errno):
 			i += int(step.skip)
 		default:
 			list.failed = i + 1
@@ -81,7 +81,7 @@ func (s *Step) run() syscall.Errno {
 	}
 	switch s.call {
 	case callClone:
-		return syscall.Errno(max(0, -clone(args[0], args[1], args[2], args[3])))
+		return syscall.Errno(max(0, -clone(args[0], args[1], args[2], args[3], args[4])))
 	case callExpect:
 		if **(**int16)(unsafe.Pointer(&s.args[0])) == 0 {
 			return unix.EAGAIN
@@ -97,6 +97,12 @@ func (s *Step) run() syscall.Errno {
 			return errno
 		}
 	}
+}
+
+//go:nosplit
+//go:norace
+func (s *Step) tolerates(errno uint16) bool {
+	return s.tolerated[0] == anyError || s.tolerated[0] == errno || s.tolerated[1] == errno || s.tolerated[2] == errno
 }
 
 //go:nosplit

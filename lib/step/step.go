@@ -128,6 +128,11 @@ func (s *Step) Tolerate(errnos ...syscall.Errno) *Step {
 	return s
 }
 
+const anyError = 0xffff
+
+// TolerateAll lets the list go on after any error.
+func (s *Step) TolerateAll() *Step { return s.Tolerate(anyError) }
+
 // Skipping leaves out the next n steps after a tolerated error.
 func (s *Step) Skipping(n uint8) *Step {
 	s.skip = n

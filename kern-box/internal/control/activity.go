@@ -2,6 +2,7 @@ package control
 
 import (
 	"kern/lib/boxstore"
+	"kern/lib/cgroup"
 	"kern/lib/procfs"
 )
 
@@ -13,6 +14,9 @@ func Activity(box *boxstore.Box) (procfs.Activity, error) {
 	}
 	defer proc.Close()
 	activity := proc.Activity()
+	if group := cgroup.Group(box.Status.Enforcement.Cgroup); group != "" {
+		group.Correct(&activity)
+	}
 	if box.Spec.HostNet { // the traffic is the whole host's
 		activity.NetIn, activity.NetOut = 0, 0
 	}

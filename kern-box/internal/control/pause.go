@@ -12,6 +12,7 @@ import (
 
 	"kern/lib/boxevent"
 	"kern/lib/boxstore"
+	"kern/lib/cgroup"
 	"kern/lib/procfs"
 	"kern/lib/sandbox"
 )
@@ -51,6 +52,12 @@ func Pause(box *boxstore.Box) error {
 		}
 		box.Event(boxevent.Event{Action: "pause"})
 	}
+	if group := cgroup.Group(box.Status.Enforcement.Cgroup); group != "" {
+		if err := group.Freeze(true, stopPatience); err != nil {
+			return errors.Join(fmt.Errorf("cannot pause box %s: %w", box.Name, err), resume(box, proc))
+		}
+		return nil
+	}
 	// Parents go first, so that no shell sees its job stop. A process that is told to stop can no longer fork.
 	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		settled := true
@@ -84,7 +91,20 @@ func Unpause(box *boxstore.Box) error {
 	return resume(box, proc)
 }
 
-func resume(box *boxstore.Box, proc procfs.Dir) error {
+func resume(box *boxstore.Box, proc procfs.Dir) (err error) {
+	if group := cgroup.Group(box.Status.Enforcement.Cgroup); group != "" {
+		err = group.Freeze(false, stopPatience)
+	} else {
+		err = signalOnward(box, proc)
+	}
+	if err != nil {
+		return fmt.Errorf("unpausing box %s: %w", box.Name, err)
+	}
+	box.Event(boxevent.Event{Action: "unpause"})
+	return os.RemoveAll(box.Path(boxstore.PausedFile))
+}
+
+func signalOnward(box *boxstore.Box, proc procfs.Dir) error {
 	var stoppedBefore []int
 	if content, err := os.ReadFile(box.Path(boxstore.PausedFile)); err == nil {
 		_ = json.Unmarshal(content, &stoppedBefore) // if it is torn, all go on
@@ -92,10 +112,9 @@ func resume(box *boxstore.Box, proc procfs.Dir) error {
 	for _, process := range slices.Backward(proc.Processes()) {
 		if !slices.Contains(stoppedBefore, process.PID) {
 			if err := proc.Signal(process.PID, unix.SIGCONT); err != nil {
-				return fmt.Errorf("unpausing box %s: %w", box.Name, err)
+				return err
 			}
 		}
 	}
-	box.Event(boxevent.Event{Action: "unpause"})
-	return os.RemoveAll(box.Path(boxstore.PausedFile))
+	return nil
 }

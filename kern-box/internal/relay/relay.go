@@ -159,6 +159,10 @@ func Exit(outcome sandbox.Outcome, lost error) error {
 		return outcome.Err
 	case outcome.Fault == sandbox.FaultTimeout:
 		exit.Err = errors.New("the box was killed at its --timeout")
+	case outcome.Fault == sandbox.FaultOOM:
+		exit.Err = errors.New("the command ran out of memory and was killed; raise --memory")
+	case outcome.Fault == sandbox.FaultTasks:
+		exit.Err = errors.New("the command had too many processes and threads and was killed; raise --pids-limit")
 	case outcome.Fault == sandbox.FaultEscapeBlocked:
 		exit.Err = errors.New("the command was killed for a forbidden system call, such as mount, unshare or ptrace")
 	case lost != nil && outcome.Code == 0:
