@@ -32,7 +32,7 @@ func TestCopying(t *testing.T) {
 				find out flat v followed -not -user "$USER"; cat v followed; TZ=UTC stat -c '%a %h %y' out/d/f; readlink out/link; ls flat | xargs`).
 				Prints("two", "one", "750 2 2020-01-02 03:04:05.000000000 +0000", "f", "f hard link sub")
 			l.Shell(`mkdir -p in/deep; echo three >in/deep/g; echo new >v
-				kern cp in db:/made; kern cp in db:/d; kern cp v db:/data/; kern cp v db:/d/link; kern cp v db:/etc/hostname; tar -c in | kern cp - db:/tmp
+				kern cp in db:/made; kern cp in db:/d; kern cp v db:/data/; kern cp v db:/d/link; tar -c in | kern cp - db:/tmp
 				kern cp db:/d/f - | tar -xO; kern cp db:/tmp/in - | tar -tv --numeric-owner | awk '{print $2, $6}'`).
 				Prints("new", "0/0 in/", "0/0 in/deep/", "0/0 in/deep/g")
 			l.Shell(`kern cp db:/made/deep/g - | tar -xO; kern cp db:/d/in/deep/g - | tar -xO; kern cp db:/data/v - | tar -xO`).Prints("three", "three", "new")
@@ -68,4 +68,36 @@ func TestLinksInABoxNeverReachTheHost(t *testing.T) {
 		}
 		l.Shell("cat private/*; ! ls stolen").Prints("host")
 	})
+}
+
+func TestCopyingOntoMounts(t *testing.T) {
+	l := user(t)
+	l.Shell("echo old and long | tee rw >ro; echo new >new; mkdir gone").Exits(0)
+	l.serve("db", "", "-v", "./rw:/rw", "-v", "./ro:/ro:ro", "-v", "./gone:/gone", "--tmpfs", "/t")
+	l.Shell(`kern cp new db:/rw; kern cp rw db:/rw; kern cp new db:/etc/hostname; kern cp new db:/t; cat rw
+		kern exec db sh -c 'cat /etc/hostname /t/new; grep -c " /r[ow] " /proc/mounts'`).Prints("new", "new", "new", "2")
+	l.Kern("cp", "new", "db:/ro").Refuses("/ro", "read-only")
+
+	l.Shell("kern stop db; rmdir gone; kern cp db:/ro - | tar -xO").Prints("db", "old and long").Says("gone no longer exists")
+	for _, lost := range []string{"/t", "/dev/shm/f", "/etc/hosts"} {
+		l.Kern("cp", "new", "db:"+lost).Refuses(lost, "start the box first")
+	}
+}
+
+func TestCopyingSparesSpecialFiles(t *testing.T) {
+	l := user(t)
+	l.serve("db", "mkdir /d; touch /d/pipe")
+	l.Shell("mkdir d; mkfifo d/pipe; ln -s d/pipe link; touch f").Exits(0)
+	for _, places := range []string{"f db:/dev/null", "db:/etc/passwd d/pipe", "db:/etc/passwd link", "db:/d .", "db:/dev/zero out", "db:/proc/cpuinfo out", "<(:) db:/f"} {
+		l.Shell("kern cp " + places).Refuses("a device")
+	}
+	l.Shell("test -p link; test ! -e out; kern exec db test -c /dev/null").Exits(0)
+	l.Shell("echo text | kern cp - db:/tmp").Refuses("tar stream")
+}
+
+func TestRestoringATarStreamWithItsOwners(t *testing.T) {
+	l := user(t)
+	l.serve("db", "mkdir /d; touch /d/f; chown -R 70:71 /d; chmod 2750 /d/f")
+	l.Shell("kern cp db:/d - | kern cp -a - db:/tmp; kern exec db stat -c '%u:%g %a' /tmp/d /tmp/d/f").Prints("70:71 755", "70:71 2750")
+	l.Kern("cp", "-a", "db:/d", ".").Refuses("--archive")
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 
@@ -21,7 +22,7 @@ import (
 
 var command = cli.Command{
 	Verb:  "cp",
-	Usage: "[-L] BOX:SRC DEST | SRC BOX:DEST",
+	Usage: "[flags] BOX:SRC DEST | SRC BOX:DEST",
 	About: `Copy a file or a folder into or out of a box, running or stopped, as cp -r would.
 SRC/. is a folder's content, and - is a tar stream. What you copy in belongs to the
 box's root, and what you copy out to you. A link in the box is resolved in the box.`,
@@ -37,6 +38,7 @@ func main() { cli.Main(run) }
 func run(args []string) error {
 	flags := command.Flags()
 	follow := flags.BoolP("follow-link", "L", false, "if SRC is a link, copy what it leads to")
+	archive := flags.BoolP("archive", "a", false, "keep the owners and set-id bits of a tar stream that you copy in")
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	}
@@ -45,16 +47,24 @@ func run(args []string) error {
 	if flags.NArg() != 2 || (sourceBox == "") == (destBox == "") || source.path == "" || dest.path == "" {
 		return command.UsageError("give a source and a destination, one of them as BOX:PATH")
 	}
+	if *archive && (sourceBox != "" || !source.isStream()) {
+		return command.UsageError("--archive is for a tar stream that goes into a box, as in 'kern cp -a - BOX:DEST'")
+	}
 	box, err := verb.Find(sourceBox + destBox)
 	if err != nil {
 		return err
 	}
 	return boxfiles.With(&box.Spec, func() (int, error) { return boxfiles.Open(box) }, func(root int) error {
-		var unpacker tarcopy.Unpacker
+		unpacker := tarcopy.Unpacker{Faithful: *archive}
 		if sourceBox != "" {
 			source.root = root
-		} else if dest.root = root; box.Spec.IDs.Contains(idmap.Owner{}) {
+			return transfer(source, dest, *follow, &unpacker)
+		}
+		if dest.root = root; box.Spec.IDs.Contains(idmap.Owner{}) {
 			unpacker.Owner = &idmap.Owner{}
+		}
+		if !box.Status.HasWorkload() {
+			unpacker.Volatile = boxfiles.InMemory(&box.Spec, root)
 		}
 		return transfer(source, dest, *follow, &unpacker)
 	})
@@ -66,7 +76,10 @@ func transfer(source, dest place, follow bool, unpacker *tarcopy.Unpacker) error
 		if err != nil {
 			return err
 		}
-		return unpacker.Unpack(dir, os.Stdin)
+		if err = unpacker.Unpack(dir, os.Stdin); errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, tar.ErrHeader) {
+			err = fmt.Errorf("%w; stdin must be a whole tar stream, not compressed", err)
+		}
+		return dest.failed(err)
 	}
 	var flags uint64 = unix.O_NOFOLLOW
 	if follow {
@@ -75,6 +88,9 @@ func transfer(source, dest place, follow bool, unpacker *tarcopy.Unpacker) error
 	file, err := source.open(source.path, flags)
 	if err != nil {
 		return err
+	}
+	if !tarcopy.Packable(file) {
+		return fmt.Errorf("%s is a device, a pipe, a socket or a file of the kernel's; pass its content through 'kern exec -i BOX cat'", source.path)
 	}
 	name := path.Base(source.path)
 	if name == "/" || name == ".." {
@@ -99,5 +115,5 @@ func transfer(source, dest place, follow bool, unpacker *tarcopy.Unpacker) error
 	if name = cmp.Or(newName, name); kind(file) == unix.S_IFDIR && isWithin(dir, file) {
 		return fmt.Errorf("%s lies in %s, which cannot be copied into itself", dest.path, source.path)
 	}
-	return unpacker.Copy(dir, pack)
+	return dest.failed(unpacker.Copy(dir, pack))
 }

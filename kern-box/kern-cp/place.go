@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -44,6 +45,13 @@ func (p place) open(name string, flags uint64) (fd int, err error) {
 	return fd, nil
 }
 
+func (p place) failed(err error) error {
+	if err != nil {
+		return fmt.Errorf("copying to %s: %w", p.path, err)
+	}
+	return nil
+}
+
 // openDestination returns the folder to copy into and, unless the path is that folder, the name to give the copy.
 func (p place) openDestination(forFolder bool) (dir int, name string, err error) {
 	dir, err = p.open(p.path, unix.O_DIRECTORY)
@@ -51,11 +59,15 @@ func (p place) openDestination(forFolder bool) (dir int, name string, err error)
 	if !absent && (!errors.Is(err, unix.ENOTDIR) || strings.HasSuffix(p.path, "/")) {
 		return dir, "", err
 	}
+	// As root, replacing a link such as /dev/stdout would harm the host.
+	if file, err := p.open(p.path, 0); err == nil && kind(file) != unix.S_IFREG || p.root == onHost && path.Dir(p.path) == "/dev" {
+		return -1, "", fmt.Errorf("%s is a device, a socket or a pipe; name a file or a folder, or - for a tar stream", p.path)
+	}
 	// A link on the host is replaced and not followed, since an earlier copy may have brought it from a box.
 	target, link := strings.TrimRight(p.path, "/"), make([]byte, unix.PathMax)
 	for range maxLinks {
 		parent, name := path.Split(target)
-		if dir, err = p.open(parent+".", unix.O_DIRECTORY); err != nil {
+		if dir, err = p.open(cmp.Or(parent, "."), unix.O_DIRECTORY); err != nil {
 			return -1, "", err
 		}
 		n, err := unix.Readlinkat(dir, name, link)

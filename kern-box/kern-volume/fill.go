@@ -90,6 +90,9 @@ func copySeed(root int, target, folder string, throwaway bool) error {
 		return err
 	}
 	defer unix.Close(source)
+	if !tarcopy.Packable(source) { // such as /proc, where kern-box will refuse the mount
+		return nil
+	}
 	partial := filepath.Join(folder, partialCopy)
 	if _, err := tree.Remove(partial); err != nil {
 		return err

@@ -84,8 +84,7 @@ func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) erro
 		}
 		p.firstNames[identity] = header.Name
 	}
-	var fs unix.Statfs_t
-	if unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.PROC_SUPER_MAGIC || fs.Type == unix.SYSFS_MAGIC) {
+	if isMadeUp(fd) {
 		p.Skipped(header.Name, "the kernel makes up its content")
 		return nil
 	}
@@ -110,6 +109,19 @@ func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) erro
 		err = p.Pack(opened, names[i], as+"/"+names[i])
 	}
 	return err
+}
+
+// Packable reports whether a file has a content that a copy could hold.
+func Packable(fd int) bool {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat) // of a descriptor that is open
+	kind := stat.Mode & unix.S_IFMT
+	return (kind == unix.S_IFREG || kind == unix.S_IFDIR || kind == unix.S_IFLNK) && !isMadeUp(fd)
+}
+
+func isMadeUp(fd int) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.PROC_SUPER_MAGIC || fs.Type == unix.SYSFS_MAGIC)
 }
 
 func (p *Packer) packFile(file *os.File, size int64, header *tar.Header) error {

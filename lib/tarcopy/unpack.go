@@ -26,6 +26,8 @@ type Unpacker struct {
 	// Faithful keeps owners, set-id bits and capabilities. Otherwise files belong to Owner, or if nil to the caller.
 	Faithful bool
 	Owner    *idmap.Owner
+	// Volatile are the devices of a stopped box's mounts in memory, where a copy would be lost at once.
+	Volatile []uint64
 
 	dir      int
 	madeDirs []*tar.Header
@@ -111,13 +113,18 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	defer unix.Close(parent)
-	var old unix.Stat_t
-	exists := unix.Fstatat(parent, name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil
-	switch isDir := header.Typeflag == tar.TypeDir; {
-	case exists && isDir != (old.Mode&unix.S_IFMT == unix.S_IFDIR):
+	var old unix.Statx_t
+	exists := unix.Statx(parent, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &old) == nil
+	if !exists { // for its device
+		_ = unix.Statx(parent, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &old)
+	}
+	switch isDir, kind := header.Typeflag == tar.TypeDir, old.Mode&unix.S_IFMT; {
+	case exists && isDir != (kind == unix.S_IFDIR):
 		return errors.New("a folder and something that is not one cannot replace each other")
 	case isDir && exists:
 		return nil
+	case slices.Contains(u.Volatile, unix.Mkdev(old.Dev_major, old.Dev_minor)):
+		return errors.New("that place is in memory and is made anew at each start; start the box first")
 	case isDir:
 		u.madeDirs = append(u.madeDirs, header)
 		return unix.Mkdirat(parent, name, 0o700)
@@ -126,6 +133,10 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 			_ = unix.Unlinkat(parent, name, 0) // a part of it, if anything
 		}
 		return err
+	case kind != unix.S_IFREG && kind != unix.S_IFLNK && (kind != unix.S_IFIFO || header.Typeflag != tar.TypeFifo):
+		return errors.New("a device, a socket or a pipe is in the way, and kern replaces none")
+	case old.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
+		return u.overwrite(header, content)
 	}
 	// Made beside the old file, which therefore survives a failure.
 	draft := ".kern-" + boxspec.NewID()
@@ -133,25 +144,26 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 	if err := u.create(parent, draft, header, content); err != nil {
 		return err
 	}
-	if err = unix.Renameat(parent, draft, parent, name); err == unix.EBUSY && header.Typeflag == tar.TypeReg && old.Mode&unix.S_IFMT == unix.S_IFREG {
-		return u.overwrite(header.Name, path.Join(path.Dir(relative(header.Name)), draft))
-	}
-	return err
+	return unix.Renameat(parent, draft, parent, name)
 }
 
-// overwrite is for a file that is a mount point, such as /etc/hosts.
-func (u *Unpacker) overwrite(name, source string) error {
-	var files [2]*os.File
-	for i, flags := range []uint64{unix.O_RDONLY, unix.O_WRONLY | unix.O_TRUNC} {
-		fd, err := u.open([]string{source, name}[i], flags|unix.O_NONBLOCK)
-		if err != nil {
-			return err
-		}
-		files[i] = os.NewFile(uintptr(fd), name)
-		defer files[i].Close()
+// overwrite is for a file that is a mount point, such as /etc/hosts. From outside
+// the box's mount namespace, a rename onto it would succeed and undo the mount.
+func (u *Unpacker) overwrite(header *tar.Header, content io.Reader) error {
+	if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeGNUSparse {
+		return errors.New("a mounted file can only take the content of a regular one")
 	}
-	_, err := io.Copy(files[1], files[0])
-	return err
+	fd, err := u.open(header.Name, unix.O_WRONLY|unix.O_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), header.Name)
+	// Cut afterwards, since the source may be this very file.
+	size, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer)
+	if err == nil {
+		err = file.Truncate(size)
+	}
+	return cmp.Or(err, file.Close())
 }
 
 func (u *Unpacker) create(parent int, name string, header *tar.Header, content io.Reader) (err error) {

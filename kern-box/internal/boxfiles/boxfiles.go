@@ -3,12 +3,14 @@ package boxfiles
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
+	"kern/lib/cli"
 	"kern/lib/sandbox"
 	"kern/lib/userns"
 )
@@ -42,7 +44,33 @@ func Open(box *boxstore.Box) (root int, err error) {
 	} else if err != nil {
 		return -1, err
 	}
-	return Mount(sandbox.Config{Spec: &box.Spec, State: box.Store.State, Dir: box.Dir, FolderFD: folder})
+	// A box that can no longer start must still give up its files.
+	spec := box.Spec
+	spec.Mounts = slices.DeleteFunc(slices.Clone(spec.Mounts), func(mount boxspec.Mount) bool {
+		gone := mount.Source != "" && unix.Access(mount.Source, unix.F_OK) == unix.ENOENT
+		if gone {
+			cli.Notice("%s no longer exists, so it is not mounted on %s", mount.Source, mount.Target)
+		}
+		return gone
+	})
+	return Mount(sandbox.Config{Spec: &spec, State: box.Store.State, Dir: box.Dir, FolderFD: folder})
+}
+
+// InMemory returns the devices of the file systems that last for only one run of a box.
+func InMemory(spec *boxspec.Spec, root int) (devices []uint64) {
+	inMemory := map[string]bool{"/dev": true, "/dev/shm": true, "/dev/mqueue": true} // /etc/hosts is a file of the first
+	for _, mount := range spec.Mounts {
+		inMemory[mount.Target] = mount.Source == "" && mount.Volume == ""
+	}
+	for target, volatile := range inMemory {
+		if fd, err := sandbox.OpenIn(root, target, 0); err == nil {
+			if stat := new(unix.Stat_t); volatile && unix.Fstat(fd, stat) == nil {
+				devices = append(devices, stat.Dev)
+			}
+			unix.Close(fd)
+		}
+	}
+	return devices
 }
 
 // Mount mounts a box's files until the caller exits.
