@@ -3,6 +3,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -21,8 +22,8 @@ var command = cli.Command{
 	Verb:  "attach",
 	Usage: "[flags] BOX",
 	About: `Show a detached box's output from now on and, if it was started with -i, give it
-your input. With a terminal, Ctrl-P Ctrl-Q leaves it running. When the box ends,
-kern exits with its code.`,
+your input. With a terminal, Ctrl-P Ctrl-Q leaves it running; without, so does a
+third Ctrl-C. When the workload ends, kern exits with its code.`,
 	Examples: []string{"kern box dev --image alpine -dit -- sh; kern attach dev", "kern attach --sig-proxy=false db"},
 }
 
@@ -43,7 +44,10 @@ func run(args []string) error {
 		return err
 	} else if !box.Status.HasWorkload() {
 		return box.NotRunning()
+	} else if box.Status.State == boxstore.Paused {
+		return fmt.Errorf("box %s is paused; use 'kern unpause' first", box.Name)
 	}
+	workload := box.Status.Workload
 	input, err := box.Ask(boxstore.ShareInput)
 	if err != nil {
 		return err
@@ -59,9 +63,13 @@ func run(args []string) error {
 	if keys != nil {
 		go typeInto(os.NewFile(uintptr(input), "the box's input"), box.Spec.Process.Terminal)
 	}
+	interrupts := 0
 	relay.OnSignal(func(signal unix.Signal) {
+		if signal == unix.SIGINT || signal == unix.SIGTERM {
+			interrupts++
+		}
 		// A terminal that closes must not take a service with it.
-		if !*proxy || signal == unix.SIGHUP {
+		if !*proxy || signal == unix.SIGHUP || interrupts == mostInterrupts {
 			leave(cli.ExitSignalBase + int(signal))
 		}
 		if current, err := box.Store.Find(box.Spec.ID); err == nil {
@@ -69,11 +77,14 @@ func run(args []string) error {
 			current.Close()
 		}
 	})
-	if err := view.Print(true); err != nil {
+	if err := view.PrintRun(workload); err != nil {
 		return err
 	}
 	return &cli.Exit{Code: box.Status.ExitCode}
 }
+
+// mostInterrupts is the way out from a box that ignores them, as in Docker.
+const mostInterrupts = 3
 
 func leave(code int) {
 	relay.RestoreTerminal()

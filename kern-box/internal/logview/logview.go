@@ -13,6 +13,7 @@ import (
 	"kern/lib/boxlog"
 	"kern/lib/boxstore"
 	"kern/lib/cli"
+	"kern/lib/procfs"
 )
 
 // A View is a position in a log, and how to print what follows.
@@ -26,6 +27,9 @@ type View struct {
 	stream  boxlog.Stream
 	midLine map[boxlog.Stream]bool
 	pending map[boxlog.Stream]*line
+
+	workload      procfs.Identity // for PrintRun
+	statusChanges <-chan struct{}
 }
 
 // A line is what --json prints.
@@ -73,6 +77,15 @@ func (v *View) Print(follow bool) error {
 	return err
 }
 
+// PrintRun follows the log only until this workload has ended, even if the box then restarts.
+func (v *View) PrintRun(workload procfs.Identity) (err error) {
+	v.workload = workload
+	if v.statusChanges, err = watch.Changes(v.box.Dir); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	return v.Print(true)
+}
+
 func (v *View) follow() error {
 	changes, err := watch.Changes(v.box.Path(boxlog.Dir))
 	if os.IsNotExist(err) { // it has just ended and been removed
@@ -87,8 +100,14 @@ func (v *View) follow() error {
 		if err := v.catchUp(); err != nil {
 			return err
 		}
+		if v.statusChanges != nil {
+			if err := v.box.Refresh(); err != nil || v.box.Status.Workload != v.workload {
+				return err
+			}
+		}
 		select {
 		case <-changes:
+		case <-v.statusChanges:
 		case <-deadline:
 			return nil
 		case err := <-ended:
