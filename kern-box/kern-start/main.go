@@ -33,17 +33,29 @@ func run(args []string) (err error) {
 		return command.UsageError("name some boxes, or give --boot")
 	}
 	if *boot {
-		if refs, err = verb.Names(startsAtBoot); err != nil {
+		if refs, err = bootList(); err != nil {
 			return err
 		}
-		slices.Reverse(refs) // oldest first, as a database is made before what uses it
 	}
-	// One at a time, for the same reason.
+	// One at a time, since each may need those before it.
 	var failures verb.Failures
 	for _, ref := range refs {
 		failures.Add(verb.Each([]string{ref}, *boot, start))
 	}
 	return failures.Err
+}
+
+// bootList is oldest first, as a database is made before what uses it. A box that a
+// newer one of its name has replaced is left out, since the two would share volumes.
+func bootList() ([]string, error) {
+	replaced := map[string]bool{}
+	names, err := verb.Names(func(box *boxstore.Box) bool {
+		old := replaced[box.Spec.Name]
+		replaced[box.Spec.Name] = old || box.Spec.Durable()
+		return !old && startsAtBoot(box)
+	})
+	slices.Reverse(names)
+	return names, err
 }
 
 func startsAtBoot(box *boxstore.Box) bool {
