@@ -18,7 +18,7 @@ func TestADetachedBoxKeepsItsFilesUntilRemoved(t *testing.T) {
 		l.Kern("ps", "-q").Prints()
 		l.Kern("wait", id[:6]).Prints("0")
 		l.Kern("logs", "db").Prints("ready", "bye").Says("warning")
-		l.Kern("rmi", "busybox").Refuses("in use")
+		l.Kern("rmi", "busybox").Refuses("in use by db")
 		l.Kern("gc").Exits(0)
 
 		l.Kern("start", "db").Prints("db")
@@ -66,6 +66,17 @@ func TestNamesOfBoxes(t *testing.T) {
 	l.Kern("rm", old).Exits(0)
 	l.Shell("kern wait db; kern logs db").Prints("0", "new")
 	l.Kern("logs", "../db").Refuses("no such box")
+}
+
+func TestListingAsDockerScriptsDo(t *testing.T) {
+	l := user(t)
+	l.serve("old", "", "-l", "b=2", "-l", "a=<1>", "-v", "data:/v", "--tmpfs", "/t")
+	l.detach("new", "true")
+	l.Shell(`kern wait new; kern ps -l --format '{{.Names}}'; kern ps -qn 5 | wc -l`).Prints("0", "new", "2")
+	l.Kern("ps", "--format", `{{.Labels}} {{json .Labels}} {{.Mounts}}`).Prints(`a=<1>,b=2 {"a":"<1>","b":"2"} data`)
+	l.Kern("ps", "--format", `table {{.Names}}\t{{.Label "b"}}`).Prints("NAMES   B", "old     2")
+	l.Shell(`kern ps --format '{{.CreatedAt}}, {{.RunningFor}}' | grep -c '^20.* ago$'`).Prints("1")
+	l.Kern("ps", "--format", "{{.Size}}").Refuses("fields are ID, Name")
 }
 
 func TestOfRacingStartsOneWins(t *testing.T) {
@@ -119,7 +130,7 @@ func TestStopAndKill(t *testing.T) {
 	l.Shell("kern stop --all | sort | xargs").Prints("deaf image polite slow stubborn")
 	l.Kern("wait", "deaf", "polite", "slow", "stubborn", "image").Prints("137", "5", "6", "137", "7")
 	l.Kern("logs", "stubborn").Prints("ready", "no")
-	l.Kern("stop", "absent", "deaf").Refuses("no such box: absent")
+	l.Kern("stop", "--time", "1", "absent", "deaf").Refuses("no such box: absent")
 	l.Kern("kill", "deaf").Refuses("not running")
 
 	l.serve("web", "trap 'echo reloaded' HUP", "--restart", "always")
@@ -167,6 +178,8 @@ func TestRestartingLeaksNothing(t *testing.T) {
 
 func TestStartingAtBoot(t *testing.T) {
 	l := user(t)
+	l.serve("always", "echo replaced", "--restart", "always")
+	l.Kern("stop", "always").Exits(0)
 	for name, policy := range map[string]string{"always": "always", "stopped": "unless-stopped", "down": "unless-stopped", "plain": "no"} {
 		l.serve(name, "", "--restart", policy)
 	}

@@ -64,6 +64,17 @@ func TestAttach(t *testing.T) {
 	l.StartOnTerminal(l.Command("kern", "attach", "dev"), 24, 80).Type("echo $A; exit 3\n").Await("kept").Finish().Exits(3)
 }
 
+func TestAttachCanAlwaysBeLeft(t *testing.T) {
+	l := user(t)
+	l.detach("again", "read line; echo $line; exit 4", "-i", "--restart", "always")
+	l.Shell("echo once | kern attach again || echo $?").Prints("once", "4")
+
+	l.detach("deaf", "n=0; trap 'echo ignored $((n += 1))' INT; while :; do echo tick; sleep 0.02; done")
+	attached := l.Start(l.Command("kern", "attach", "deaf")).Await("tick")
+	attached.Signal(syscall.SIGINT).Await("ignored 1").Signal(syscall.SIGINT).Await("ignored 2").Signal(syscall.SIGINT).Finish().Exits(130)
+	l.Shell("kern pause deaf; kern attach deaf").Refuses("paused")
+}
+
 func TestEvents(t *testing.T) {
 	l := user(t)
 	l.sh("exit 2", "early").Exits(2)
@@ -74,5 +85,9 @@ func TestEvents(t *testing.T) {
 	follower.Await("destroy").Signal(syscall.SIGTERM).Finish()
 	l.Shell(`kern events --until 0s --json --filter label=tier=data | jq -r .action | xargs`).Prints("start health_status pause unpause kill die destroy")
 	l.Shell(`kern events --until 0s --filter event=die | cut -d' ' -f2,3,6`).Prints("die early exit_code=2", "die db exit_code=0")
+	l.Shell(`show() { kern events --until 0s -f event=start --format '{{.Name}}' "$@" | xargs; }
+		id=$(kern events --until 0s -f name=db --format '{{.ID}}' | tail -1)
+		show -f id=${id:0:6}; show -f container=early -f container=$id; show -f image=busybox:latest`).Prints("db", "early db", "early db")
+	l.Kern("events", "--format", "{{").Refuses("--format")
 	l.Kern("events", "--filter", "event=dye").Refuses("use one of")
 }

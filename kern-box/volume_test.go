@@ -14,6 +14,8 @@ func TestNamedVolumes(t *testing.T) {
 		l.serve("db", "", "-v", "data:/v")
 		l.Shell(`kern volume ls --json | jq -c '.[] | [.name, .boxes, .labels]'; kern volume ls -q -f dangling=true; kern volume inspect -f '{{.Mountpoint}}' data`).
 			Prints(`["data",["db"],{}]`, `["spare",[],{"a":"b"}]`, "spare", l.State("volumes/data/data"))
+		l.Shell(`kern volume create other; kern volume prune -af --filter label=a=b; kern volume ls -f dangling=1 --format 'table {{.Name}}'`).
+			Prints("other", "spare", "NAME", "other")
 		l.Kern("volume", "rm", "data").Refuses("in use by db")
 		l.Shell("kern stop db; kern gc; kern volume prune -af; kern volume rm data").Refuses("in use by db")
 		l.Shell("kern rm -v db; kern box --image busybox -v data:/v -- cat /v/f; kern volume rm data; kern volume ls -q").Prints("db", "kept", "data")
@@ -35,6 +37,7 @@ func TestANewVolumeStartsWithTheImageContent(t *testing.T) {
 	l := user(t)
 	loadWithVolume(l)
 	l.sh("ls /v", "-v", "data:/v").Prints()
+	l.sh("true", "-v", "data:/proc").Refuses("cannot bind data to /proc")
 	l.sh("cd /var/db; stat -c '%n %a %u:%g' . link; stat -c '%u %h' conf; cat link; rm twin; echo mine >conf", "--image", "pg", "-v", "data:/var/db").
 		Prints(". 2750 70:71", "link 777 70:71", "70 2", "from the image")
 	l.sh("ls /data/; cat /data/conf", "--image", "pg", "-v", "data:/var/db").Prints("conf", "link", "mine")

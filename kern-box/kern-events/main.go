@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kern/kern-box/internal/flagtype"
+	"kern/kern-box/internal/format"
 	"kern/kern-box/internal/watch"
 	"kern/lib/boxevent"
 	"kern/lib/cli"
@@ -24,6 +25,8 @@ until --until. The events are ` + strings.Join(boxevent.Actions, ", ") + ".",
 	Examples: []string{"kern events", "kern events --since 1h --until 0s --filter event=die", "kern events --json --filter name=db"},
 }
 
+var filterKeys = []string{"event", "name", "id", "container", "image", "label"}
+
 func main() { cli.Main(run) }
 
 func run(args []string) error {
@@ -31,15 +34,18 @@ func run(args []string) error {
 	flags := command.Flags()
 	flags.Var(&since, "since", "start at `TIME`, such as 10m or 2027-01-02T15:04:05")
 	flags.Var(&until, "until", "end at `TIME`; 0s is now")
-	filterTexts := flags.StringArrayP("filter", "f", nil, "keep those that match `KEY=VALUE`, for event, name, id, image or label")
+	filterTexts := flags.StringArrayP("filter", "f", nil, "keep those that match `KEY=VALUE`, for "+strings.Join(filterKeys, ", "))
+	template := flags.String("format", "", "print each through a Go `TEMPLATE`")
 	asJSON := flags.Bool("json", false, "print one JSON object a line")
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	} else if flags.NArg() > 0 {
 		return command.UsageError("to choose a box, use --filter name=%s", flags.Arg(0))
+	} else if *asJSON && *template != "" {
+		return command.UsageError("choose either --json or --format")
 	}
-	filters, err := flagtype.ParseFilters(*filterTexts, "event", "name", "id", "image", "label")
-	if err = cmp.Or(err, filters.Only("event", boxevent.Actions...)); err != nil {
+	filters, err := flagtype.ParseFilters(*filterTexts, filterKeys...)
+	if err = cmp.Or(err, filters.Only("event", boxevent.Actions...), format.Template[boxevent.Event](*template, nil)); err != nil {
 		return err
 	}
 	if since.IsZero() && until.IsZero() {
@@ -54,12 +60,13 @@ func run(args []string) error {
 		return err
 	}
 	show := func(e boxevent.Event) error {
-		fields := map[string]string{"event": e.Action, "name": e.Name, "id": e.ID, "image": e.Image}
 		if e.Time.Before(since.Time) || !until.IsZero() && e.Time.After(until.Time) ||
-			!filters.Match(e.Labels, func(key, value string) bool { return fields[key] == value }) {
+			!filters.Match(e.Labels, func(key, value string) bool { return matches(&e, key, value) }) {
 			return nil
 		} else if *asJSON {
 			return json.NewEncoder(os.Stdout).Encode(e)
+		} else if *template != "" {
+			return format.Template(*template, []boxevent.Event{e})
 		}
 		_, err := fmt.Println(cli.Printable(describe(e)))
 		return err
@@ -74,6 +81,16 @@ func run(args []string) error {
 			return log.Read(show)
 		}
 	}
+}
+
+func matches(e *boxevent.Event, key, value string) bool {
+	switch key {
+	case "event":
+		return e.Action == value
+	case "image":
+		return flagtype.SameImage(e.Image, value)
+	}
+	return key != "id" && e.Name == value || key != "name" && strings.HasPrefix(e.ID, value)
 }
 
 func describe(e boxevent.Event) string {

@@ -64,8 +64,6 @@ func parseFilters(texts []string, all bool) (keep func(*boxstore.Box) bool, err 
 }
 
 func isImage(spec *boxspec.Spec, ref string) bool {
-	want, wantErr := imagename.Parse(ref)
-	have, haveErr := imagename.Parse(spec.Image)
 	hex := strings.TrimPrefix(ref, imagename.DigestPrefix)
-	return wantErr == nil && haveErr == nil && want == have || len(hex) >= boxspec.IDLength && strings.HasPrefix(spec.ImageID, imagename.DigestPrefix+hex)
+	return flagtype.SameImage(spec.RootName(), ref) || len(hex) >= boxspec.IDLength && strings.HasPrefix(spec.ImageID, imagename.DigestPrefix+hex)
 }

@@ -26,6 +26,8 @@ func main() { cli.Main(run) }
 func run(args []string) error {
 	flags := command.Flags()
 	all := flags.BoolP("all", "a", false, "include stopped boxes")
+	last := flags.IntP("last", "n", 0, "list the `N` newest, running or stopped")
+	latest := flags.BoolP("latest", "l", false, "the same as --last 1")
 	quiet := flags.BoolP("quiet", "q", false, "print only ids")
 	filterTexts := flags.StringArrayP("filter", "f", nil, "keep those that match `KEY=VALUE`, for "+strings.Join(filterKeys, ", "))
 	template := flags.String("format", "", "print each through a Go `TEMPLATE`")
@@ -40,7 +42,10 @@ func run(args []string) error {
 	if *quiet && *asJSON || *template != "" && (*quiet || *asJSON) {
 		return command.UsageError("choose one of --quiet, --json and --format")
 	}
-	keep, err := parseFilters(*filterTexts, *all)
+	if *latest && *last <= 0 {
+		*last = 1
+	}
+	keep, err := parseFilters(*filterTexts, *all || *last > 0)
 	if err != nil {
 		return err
 	}
@@ -50,8 +55,10 @@ func run(args []string) error {
 	}
 	var rows []row
 	for _, box := range boxes {
-		if keep(box) {
-			rows = append(rows, newRow(box))
+		if keep(box) && (*last <= 0 || len(rows) < *last) {
+			if rows = append(rows, newRow(box)); *template != "" {
+				rows[len(rows)-1].addTemplateFields(box)
+			}
 		}
 	}
 	switch {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,25 +15,51 @@ import (
 
 // A row is one box. The Go names are those of Docker's templates.
 type row struct {
-	ID       string            `json:"id"`
-	Name     string            `json:"name"`
-	Names    string            `json:"-"`
-	Image    string            `json:"image"`
-	Command  string            `json:"command"`
-	Created  time.Time         `json:"created"`
-	State    string            `json:"state"`
-	Status   string            `json:"status"`
-	Health   string            `json:"health"`
-	ExitCode *int              `json:"exit_code"`
-	Detached bool              `json:"detached"`
-	Ports    ports             `json:"ports"`
-	Labels   map[string]string `json:"labels"`
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Names    string    `json:"-"`
+	Image    string    `json:"image"`
+	Command  string    `json:"command"`
+	Created  time.Time `json:"created"`
+	State    string    `json:"state"`
+	Status   string    `json:"status"`
+	Health   string    `json:"health"`
+	ExitCode *int      `json:"exit_code"`
+	Detached bool      `json:"detached"`
+	Ports    ports     `json:"ports"`
+	Labels   labels    `json:"labels"`
+
+	CreatedAt  string `json:"-"`
+	RunningFor string `json:"-"`
+	Mounts     string `json:"-"`
 }
 
 // ports is empty for every box, since none can publish one.
 type ports []string
 
 func (p ports) String() string { return strings.Join(p, ", ") }
+
+type labels map[string]string
+
+func (l labels) String() string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		pairs = append(pairs, key+"="+l[key])
+	}
+	return strings.Join(pairs, ",")
+}
+
+// addTemplateFields is apart from newRow, since the local time zone takes a file to load.
+func (r *row) addTemplateFields(box *boxstore.Box) {
+	r.CreatedAt, r.RunningFor = r.Created.Local().Format("2006-01-02 15:04:05 -0700 MST"), since(r.Created)+" ago"
+	var sources []string
+	for _, mount := range box.Spec.Mounts {
+		if source := cmp.Or(mount.Volume, mount.Source); source != "" {
+			sources = append(sources, source)
+		}
+	}
+	r.Mounts = strings.Join(sources, ",")
+}
 
 // Label is for templates.
 func (r *row) Label(key string) string { return r.Labels[key] }

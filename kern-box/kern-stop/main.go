@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"kern/kern-box/internal/control"
@@ -31,6 +32,12 @@ func run(args []string) (err error) {
 	all := flags.BoolP("all", "a", false, "stop every running box")
 	signalName := flags.StringP("signal", "s", "", "send `SIGNAL` in place of the box's own")
 	flags.VarP(&grace, "timeout", "t", "wait `TIME` in place of the box's own; -1 for ever")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "time" { // as Docker long spelt it
+			name = "timeout"
+		}
+		return pflag.NormalizedName(name)
+	})
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	}
@@ -39,7 +46,7 @@ func run(args []string) (err error) {
 		return command.UsageError("name some boxes, or give --all")
 	}
 	var signal unix.Signal
-	if *signalName != "" {
+	if flags.Changed("signal") {
 		if signal, err = boxspec.ParseSignal(*signalName); err != nil {
 			return err
 		}

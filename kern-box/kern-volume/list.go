@@ -43,14 +43,15 @@ func list(dir state.Dir, args []string) error {
 	flags := command.Flags()
 	quiet := flags.BoolP("quiet", "q", false, "print only names")
 	asJSON := flags.Bool("json", false, "print a JSON array")
+	template := flags.String("format", "", "print each through a Go `TEMPLATE`")
 	filterTexts := flags.StringArrayP("filter", "f", nil, "keep those that match `KEY=VALUE`, for name, label or dangling")
 	if err := command.Parse(flags, args); err != nil {
 		return err
-	} else if flags.NArg() > 0 || *quiet && *asJSON {
-		return command.UsageError("ls takes no names, and either --quiet or --json")
+	} else if flags.NArg() > 0 || *quiet && *asJSON || *template != "" && (*quiet || *asJSON) {
+		return command.UsageError("ls takes no names, and one of --quiet, --json and --format")
 	}
 	filters, err := flagtype.ParseFilters(*filterTexts, "name", "label", "dangling")
-	if err = cmp.Or(err, filters.Only("dangling", "true", "false")); err != nil {
+	if err = cmp.Or(err, filters.Only("dangling", "true", "false", "1", "0")); err != nil {
 		return err
 	}
 	volumes, err := volume.List(dir)
@@ -59,7 +60,8 @@ func list(dir state.Dir, args []string) error {
 	}
 	rows := slices.DeleteFunc(describe(dir, volumes), func(r row) bool {
 		return !filters.Match(r.Labels, func(key, value string) bool {
-			return key == "name" && strings.Contains(r.Name, value) || key == "dangling" && value == strconv.FormatBool(len(r.Boxes) == 0)
+			dangling, _ := strconv.ParseBool(value)
+			return key == "name" && strings.Contains(r.Name, value) || key == "dangling" && dangling == (len(r.Boxes) == 0)
 		})
 	})
 	switch {
@@ -67,6 +69,8 @@ func list(dir state.Dir, args []string) error {
 		return format.JSON(rows, "")
 	case *quiet:
 		return format.Template("{{.Name}}", rows)
+	case *template != "" && *template != "table":
+		return format.Template(*template, rows)
 	}
 	table := [][]string{{"NAME", "CREATED", "BOXES"}}
 	for _, r := range rows {

@@ -21,7 +21,7 @@ var command = cli.Command{
   ls [-q] [--json] [--filter K=V]     list them; filter by name, label or dangling=true
   inspect [--format T] NAME...        print their records as a JSON array
   rm [-f] NAME...                     remove them, with their data; -f accepts a missing one
-  prune [-a] [-f]                     remove the anonymous ones that no box has; -a, named ones too`,
+  prune [-a] [-f] [--filter label=K]  remove the anonymous ones that no box has; -a, named ones too`,
 	Examples: []string{"kern volume create data", "kern box db --image postgres -d -v data:/var/lib/postgresql", "kern volume ls", "kern volume rm data"},
 }
 

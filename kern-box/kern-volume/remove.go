@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"kern/kern-box/internal/flagtype"
 	"kern/kern-box/internal/verb"
 	"kern/lib/state"
 	"kern/lib/volume"
@@ -29,16 +30,21 @@ func prune(dir state.Dir, args []string) error {
 	flags := command.Flags()
 	all := flags.BoolP("all", "a", false, "remove named volumes too")
 	force := flags.BoolP("force", "f", false, "do not ask")
+	filterTexts := flags.StringArray("filter", nil, "remove only those with `label=KEY[=VALUE]`")
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	} else if flags.NArg() > 0 {
 		return command.UsageError("prune takes no names")
 	}
+	filters, err := flagtype.ParseFilters(*filterTexts, "label")
+	if err != nil {
+		return err
+	}
 	return verb.Reclaim(func(failures *verb.Failures) []string {
 		volumes, err := volume.List(dir)
 		var names []string
 		for _, r := range describe(dir, volumes) {
-			if len(r.Boxes) == 0 && (*all || r.Anonymous) {
+			if len(r.Boxes) == 0 && (*all || r.Anonymous) && filters.Match(r.Labels, nil) {
 				names = append(names, r.Name)
 			}
 		}

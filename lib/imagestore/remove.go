@@ -43,7 +43,8 @@ func (w *Writer) Remove(ref string, force bool) (removal Removal, err error) {
 		if err != nil {
 			return err
 		}
-		inUse = inUse || slices.ContainsFunc(boxes, func(box *boxstore.Box) bool { return box.Spec.ImageID == found.ID })
+		boxes = slices.DeleteFunc(boxes, func(box *boxstore.Box) bool { return box.Spec.ImageID != found.ID })
+		inUse = inUse || len(boxes) > 0
 		names, err := w.Names()
 		if err != nil {
 			return err
@@ -53,6 +54,8 @@ func (w *Writer) Remove(ref string, force bool) (removal Removal, err error) {
 		switch byName := found.Image != ""; {
 		case byName && (len(names) > 1 || inUse && force):
 			names = []Line{found}
+		case len(boxes) > 0:
+			return fmt.Errorf("image %s is in use by %s; remove the boxes that 'kern ps -a -f ancestor=%s' lists", ref, boxes[0].Name, ShortID(found.ID))
 		case inUse:
 			return fmt.Errorf("image %s is in use; stop and remove its boxes, or let its pull finish", ref)
 		case len(names) > 1 && !force:

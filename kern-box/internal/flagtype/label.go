@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"kern/lib/imagename"
 )
 
 // ParseLabels parses each KEY[=VALUE].
@@ -65,4 +67,11 @@ func (f Filters) Match(labels map[string]string, matches func(key, value string)
 		}
 	}
 	return true
+}
+
+// SameImage reports whether a filter's value is what a box's root was called, however it is spelt.
+func SameImage(root, value string) bool {
+	have, haveErr := imagename.Parse(root)
+	want, wantErr := imagename.Parse(value)
+	return root == value || haveErr == nil && wantErr == nil && have == want
 }

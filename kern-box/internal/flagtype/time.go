@@ -63,7 +63,7 @@ func (m *Moment) Set(text string) error {
 		m.Time = time.Now().Add(-ago)
 		return nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02T15", time.DateOnly} {
 		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			m.Time = moment
 			return nil

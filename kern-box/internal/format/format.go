@@ -64,15 +64,18 @@ func Template[T any](text string, items []T) error {
 	parsed, err := template.New("").Option("missingkey=zero").Funcs(template.FuncMap{
 		"join": strings.Join, "upper": strings.ToUpper, "lower": strings.ToLower, "split": strings.Split,
 		"json": func(value any) (string, error) {
-			encoded, err := json.Marshal(value)
-			return string(encoded), err
+			var encoded strings.Builder
+			encoder := json.NewEncoder(&encoded)
+			encoder.SetEscapeHTML(false)
+			err := encoder.Encode(value)
+			return strings.TrimSuffix(encoded.String(), "\n"), err
 		},
 	}).Parse(text + "\n")
 	var out bytes.Buffer
 	if err == nil && asTable {
-		headings := map[string]string{}
-		for field := range reflect.TypeFor[T]().Fields() {
-			headings[field.Name] = strings.ToUpper(field.Name)
+		headings := heading{}
+		for _, name := range fieldNames[T]() {
+			headings[name] = strings.ToUpper(name)
 		}
 		if parsed.Execute(&out, headings) != nil { // it does more than name fields
 			out.Reset()
@@ -81,7 +84,9 @@ func Template[T any](text string, items []T) error {
 	for i := 0; err == nil && i < len(items); i++ {
 		err = parsed.Execute(&out, &items[i])
 	}
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "can't evaluate field") {
+		return fmt.Errorf("--format: %w; the outermost fields are %s", err, strings.Join(fieldNames[T](), ", "))
+	} else if err != nil {
 		return fmt.Errorf("--format: %w", err)
 	}
 	// Labels and commands come from images; only the template's own tabs and line ends may act on a terminal.
@@ -101,4 +106,19 @@ func Template[T any](text string, items []T) error {
 	table.Flush()
 	_, err = safe.WriteTo(os.Stdout)
 	return err
+}
+
+// A heading stands in for an item in the first line of a table.
+type heading map[string]string
+
+// Label heads a column such as {{.Label "tier"}}.
+func (heading) Label(key string) string { return strings.ToUpper(key) }
+
+func fieldNames[T any]() (names []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if field.IsExported() && !field.Anonymous {
+			names = append(names, field.Name)
+		}
+	}
+	return names
 }
