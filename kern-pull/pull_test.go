@@ -2,14 +2,12 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
-	"golang.org/x/sys/unix"
 
 	"kern/lib/imagestore"
 	kt "kern/lib/kerntest"
@@ -126,24 +124,8 @@ func TestLayerLimit(t *testing.T) {
 
 // onTerminal runs a verb on a terminal of 80 by 24, and returns what it wrote.
 func (u user) onTerminal(verb string, args ...string) string {
-	t := u.t
-	t.Helper()
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
-	defer master.Close()
-	must(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	must(t, unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
-	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	must(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(t, err)
-	cmd := u.Command("kern-"+verb, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
-	must(t, cmd.Start())
-	terminal.Close()
-	screen, _ := io.ReadAll(master) // ends with EIO
-	cmd.Wait()
-	return string(screen)
+	u.t.Helper()
+	return u.StartOnTerminal(u.Command("kern-"+verb, args...), 24, 80).Finish().Stdout
 }
 
 func TestOnATerminal(t *testing.T) {
