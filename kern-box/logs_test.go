@@ -88,6 +88,7 @@ func TestEvents(t *testing.T) {
 	l.Shell(`show() { kern events --until 0s -f event=start --format '{{.Name}}' "$@" | xargs; }
 		id=$(kern events --until 0s -f name=db --format '{{.ID}}' | tail -1)
 		show -f id=${id:0:6}; show -f container=early -f container=$id; show -f image=busybox:latest`).Prints("db", "early db", "early db")
+	l.Kern("events", "--format", "table {{.Name}}").Refuses("table")
 	l.Kern("events", "--format", "{{").Refuses("--format")
 	l.Kern("events", "--filter", "event=dye").Refuses("use one of")
 }

@@ -26,7 +26,7 @@ import (
 var command = cli.Command{
 	Verb:     "diff",
 	Usage:    "[--json] BOX",
-	About:    "List the files that a box has added (A), changed (C) or deleted (D) in its root. Mounts are left out.",
+	About:    "List the files that a box has added (A), changed (C) or deleted (D) in its root. What is in mounts is left out.",
 	Examples: []string{"kern diff db", `kern diff --json db | jq -r '.[] | select(.kind == "added") | .path'`},
 }
 

@@ -43,6 +43,8 @@ func run(args []string) error {
 		return command.UsageError("to choose a box, use --filter name=%s", flags.Arg(0))
 	} else if *asJSON && *template != "" {
 		return command.UsageError("choose either --json or --format")
+	} else if strings.HasPrefix(*template, "table") {
+		return command.UsageError("events come one by one, so --format cannot make a table of them")
 	}
 	filters, err := flagtype.ParseFilters(*filterTexts, filterKeys...)
 	if err = cmp.Or(err, filters.Only("event", boxevent.Actions...), format.Template[boxevent.Event](*template, nil)); err != nil {
