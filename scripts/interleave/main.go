@@ -1,7 +1,9 @@
 // Command interleave times commands in turn, so that drift in the machine's
 // speed touches all alike, and compares each with the first.
 //
-//	interleave [flags] LABEL COMMAND... [';' LABEL COMMAND...]...
+//	interleave [flags] LABEL [-prepare SCRIPT] COMMAND... [';' LABEL [-prepare SCRIPT] COMMAND...]...
+//
+// A SCRIPT is run by the shell, untimed, before each measurement of its command.
 package main
 
 import (
@@ -18,15 +20,15 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 300, "times to measure each command")
-	warmup  = flag.Int("warmup", 10, "rounds to run first and leave out")
-	burst   = flag.Int("burst", 1, "runs in a row to average in each round")
-	pause   = flag.Duration("pause", 5*time.Millisecond, "rest before each round, so that no command pays for another's teardown")
-	prepare = flag.String("prepare", "", "shell command to run, untimed, before each measurement")
+	rounds = flag.Int("rounds", 300, "times to measure each command")
+	warmup = flag.Int("warmup", 10, "rounds to run first and leave out")
+	burst  = flag.Int("burst", 1, "runs in a row to average in each round")
+	pause  = flag.Duration("pause", 5*time.Millisecond, "rest before each round, so that no command pays for another's teardown")
 )
 
 type subject struct {
 	label   string
+	prepare string
 	args    []string
 	times   []time.Duration
 	peakRSS int64
@@ -36,6 +38,9 @@ func main() {
 	log.SetFlags(0)
 	flag.Parse()
 	subjects := parseSubjects(flag.Args())
+	if *rounds < 1 || len(subjects) == 0 {
+		log.Fatal("interleave: give at least one round and one command")
+	}
 	order := rand.New(rand.NewPCG(1, 1))
 	for round := -*warmup; round < *rounds; round++ {
 		for _, i := range order.Perm(len(subjects)) {
@@ -48,7 +53,7 @@ func main() {
 	fmt.Fprintln(table, "\tmedian\tp90\tratio\tpeak memory")
 	for _, s := range subjects {
 		fmt.Fprintf(table, "%s\t%.2f ms\t%.2f ms\t%.2f\t%d MB\n", s.label, s.percentile(50), s.percentile(90),
-			s.percentile(50)/subjects[0].percentile(50), s.peakRSS/1000)
+			s.percentile(50)/subjects[0].percentile(50), s.peakRSS*1024/1e6)
 	}
 	table.Flush()
 }
@@ -59,20 +64,24 @@ func parseSubjects(words []string) (subjects []*subject) {
 		if end < 2 {
 			log.Fatal("interleave: each command needs a label and a program")
 		}
-		path, err := exec.LookPath(words[1])
+		s := &subject{label: words[0], args: words[1:end]}
+		if len(s.args) > 2 && s.args[0] == "-prepare" {
+			s.prepare, s.args = s.args[1], s.args[2:]
+		}
+		path, err := exec.LookPath(s.args[0])
 		if err != nil {
 			log.Fatal(err)
 		}
-		subjects = append(subjects, &subject{label: words[0], args: append([]string{path}, words[2:end]...)})
+		s.args[0], subjects = path, append(subjects, s)
 		words = words[min(end+1, len(words)):]
 	}
 	return subjects
 }
 
 func (s *subject) measure() time.Duration {
-	if *prepare != "" {
-		if output, err := exec.Command("sh", "-c", *prepare).CombinedOutput(); err != nil {
-			log.Fatalf("interleave: -prepare: %v\n%s", err, output)
+	if s.prepare != "" {
+		if output, err := exec.Command("sh", "-ec", s.prepare).CombinedOutput(); err != nil {
+			log.Fatalf("interleave: preparing %s: %v\n%s", s.label, err, output)
 		}
 	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
