@@ -17,6 +17,7 @@ func TestADetachedBoxKeepsItsFilesUntilRemoved(t *testing.T) {
 		l.Kern("stop", "db").Prints("db")
 		l.Kern("ps", "-q").Prints()
 		l.Kern("wait", id[:6]).Prints("0")
+		l.Shell("kern wait db >/dev/full").Refuses("no space")
 		l.Kern("logs", "db").Prints("ready", "bye").Says("warning")
 		l.Kern("rmi", "busybox").Refuses("in use by db")
 		l.Kern("gc").Exits(0)

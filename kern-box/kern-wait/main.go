@@ -26,7 +26,8 @@ func run(args []string) error {
 	boxes, failures := verb.FindAll(refs)
 	for _, box := range boxes {
 		if !failures.Add(box.AwaitExit()) {
-			fmt.Println(box.Status.ExitCode)
+			_, err := fmt.Println(box.Status.ExitCode)
+			failures.Add(err)
 		}
 	}
 	return failures.Err
