@@ -73,12 +73,20 @@ func shell(script string, flags ...string) []string {
 // withProbe builds testdata/probe and returns the flags that put it at /probe.
 func (l login) withProbe(buildEnv ...string) []string {
 	l.t.Helper()
+	return []string{"-v", l.probe(buildEnv...) + ":/probe:ro"}
+}
+
+func (l login) probe(buildEnv ...string) (path string) {
+	l.t.Helper()
+	if built := os.Getenv("KERN_TEST_PROBE"); built != "" && len(buildEnv) == 0 { // a guest has no compiler
+		return built
+	}
 	build := exec.Command("go", "build", "-o", l.Path("probe"), "./testdata/probe")
 	build.Env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, buildEnv)
 	if output, err := build.CombinedOutput(); err != nil {
 		l.t.Fatalf("building the probe: %v\n%s", err, output)
 	}
-	return []string{"-v", l.Path("probe") + ":/probe:ro"}
+	return l.Path("probe")
 }
 
 // rootfs makes the folder ./root, with busybox in it.

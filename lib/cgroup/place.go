@@ -50,12 +50,16 @@ func Locate() (Place, error) {
 	if err != nil {
 		return Place{}, err
 	}
-	capped := isCapped(own)
+	above, capped := path.Dir(own), isCapped(own)
+	// Under sudo, root may stand in a user's subtree. A keeper could not enter that before it has its ids.
+	for os.Geteuid() == 0 && len(above) > len(Mount) && !isRoots(above) {
+		above, capped = path.Dir(above), capped || isCapped(above)
+	}
 	switch {
 	case own == Mount && unix.Access(own+"/cgroup.type", unix.F_OK) != nil && writable(own):
 		return Place{Direct, own}, nil // the true root, which alone may hold both processes and limited children
-	case own != Mount && !capped && writable(path.Dir(own)):
-		return Place{Direct, path.Dir(own)}, nil
+	case own != Mount && !capped && writable(above):
+		return Place{Direct, above}, nil
 	case (strings.HasSuffix(own, ".service") || strings.HasSuffix(own, ".scope")) && writable(own) && holdsOnlyKern(own):
 		return Place{StepAside, own}, nil
 	case capped:
@@ -85,6 +89,11 @@ func isCapped(dir string) bool {
 		value, err := read(dir + file)
 		return err == nil && !strings.HasPrefix(value, "max")
 	})
+}
+
+func isRoots(dir string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(dir+"/cgroup.procs", &stat) == nil && stat.Uid == 0
 }
 
 func writable(dir string) bool {

@@ -24,8 +24,14 @@ func (r Result) Exits(code int) Result {
 // Prints checks for success and for exactly these lines on stdout.
 func (r Result) Prints(lines ...string) Result {
 	r.t.Helper()
+	return r.Exits(0).Shows(lines...)
+}
+
+// Shows checks for exactly these lines on stdout, whatever the exit code.
+func (r Result) Shows(lines ...string) Result {
+	r.t.Helper()
 	want := strings.Join(lines, "\n")
-	return r.Exits(0).check(strings.TrimSuffix(r.Stdout, "\n") == want, "on stdout:\n%s", want)
+	return r.check(strings.TrimSuffix(r.Stdout, "\n") == want, "on stdout:\n%s", want)
 }
 
 // Says checks that stderr holds each of the phrases.

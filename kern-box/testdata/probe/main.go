@@ -4,9 +4,11 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -30,10 +32,16 @@ func main() {
 		syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PDEATHSIG, 0, 0)
 		fmt.Println(syscall.Setuid(int(numbers[0])))
 		fmt.Println(syscall.Exec("/bin/sh", []string{"sh", "-c", "setsid sleep 1000 & echo ready; wait"}, nil))
-	case "touch": // MEGABYTES
-		memory := make([]byte, numbers[0]<<20)
-		for i := 0; i < len(memory); i += 4096 {
-			memory[i] = 1
+	case "anonymous", "huge", "threads", "shared", "memfd", "segment": // MEGABYTES MILLISECONDS
+		hog(os.Args[1], int(numbers[0])<<20)
+		fmt.Println("held")
+		time.Sleep(time.Duration(numbers[1]) * time.Millisecond)
+	case "spawn": // MEGABYTES TIMES; each child starts in its parent's memory
+		hog("anonymous", int(numbers[0])<<20)
+		for range numbers[1] {
+			check(exec.Command("/bin/true").Run())
 		}
+	case "touch": // MEGABYTES
+		touch(make([]byte, numbers[0]<<20))
 	}
 }
