@@ -14,7 +14,7 @@ import (
 func (l login) logIn(script string) kerntest.Result {
 	l.t.Helper()
 	l.WriteFile("script", fmt.Sprintf("set -e; cd %s; export HOME=$PWD PATH=%s:$PATH PROBE=%s\n%s", l.Home, kerntest.Bin, l.probe(), script), 0o644)
-	cmd := l.Command("systemd-run", "--quiet", "--wait", "--pipe", "runuser", "-l", "kerntest", "-c", "bash "+l.Path("script"))
+	cmd := l.Command("systemd-run", "--quiet", "--wait", "--pipe", "/sbin/runuser", "-l", "kerntest", "-c", "bash "+l.Path("script"))
 	cmd.SysProcAttr.Credential = nil
 	return l.Run(cmd)
 }
