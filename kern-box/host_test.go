@@ -19,19 +19,21 @@ func TestInsideAContainerThatMasksProc(t *testing.T) {
 func TestUnderUbuntusAppArmorRestriction(t *testing.T) {
 	l := user(t)
 	l.withHostFiles("mount -t tmpfs mock /proc/sys/kernel; echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns", runTrue).
-		Refuses("kernel.apparmor_restrict_unprivileged_userns", `profile kern-box "`+kerntest.Bin+`/kern-box" flags=(unconfined) {`, "  userns,")
+		Refuses("kernel.apparmor_restrict_unprivileged_userns", `profile kern-box "`+kerntest.Bin+`/kern-box" flags=(unconfined) { userns, }`,
+			`profile kern-init "`+kerntest.Bin+`/kern-init"`, "sudo apparmor_parser -r /etc/apparmor.d/kern")
 }
 
 func TestWhenNamespacesRunOut(t *testing.T) {
 	l := user(t)
 	for _, kind := range []string{"user", "pid", "net", "mnt", "ipc"} {
-		l.Shell(`unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_` + kind + `_namespaces; ` + runTrue + `'`).Refuses("user.max_*_namespaces")
+		l.Shell(`unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_`+kind+`_namespaces; `+runTrue+`'`).
+			Refuses("user.max_*_namespaces", "user.max_"+kind+"_namespaces=")
 	}
 }
 
 func TestWhenTheIDHelpersCannotWork(t *testing.T) {
 	l := user(t)
-	l.Shell("setpriv --no-new-privs "+runTrue).Refuses("newuidmap", "set-uid")
+	l.Shell("setpriv --no-new-privs "+runTrue).Refuses("newuidmap", "set-uid", "no_new_privs")
 }
 
 func TestWhenTheStateDirectoryCannotHoldAnOverlay(t *testing.T) {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
+	"kern/lib/diagnosis"
 	"kern/lib/landlock"
 	"kern/lib/step"
 )
@@ -44,21 +44,9 @@ func (p *Process) explain(err error) error {
 	case strings.HasPrefix(failed.What, "create /") && errno == unix.EROFS:
 		return fmt.Errorf("%w; it lies in a read-only mount, so create it there first", err)
 	case strings.HasPrefix(failed.What, mountOverlay) && errno == unix.EINVAL:
-		return p.explainOverlay(err)
+		return diagnosis.Overlay(err, string(p.state), p.root.Folder != "")
 	}
 	return diagnose(err)
-}
-
-func (p *Process) explainOverlay(err error) error {
-	var disk unix.Statfs_t
-	unfit := []int64{unix.OVERLAYFS_SUPER_MAGIC, unix.NFS_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.ECRYPTFS_SUPER_MAGIC, unix.V9FS_MAGIC}
-	if unix.Statfs(string(p.state), &disk) == nil && slices.Contains(unfit, disk.Type) {
-		return fmt.Errorf("%w; the file system of %s cannot hold a writable layer, so set KERN_STATE_DIR to a folder on a local disk", err, p.state)
-	}
-	if p.root.Folder != "" {
-		return fmt.Errorf("%w; a --rootfs folder must have no mounts below it (for the host's programs use --image host)", err)
-	}
-	return fmt.Errorf("%w; kern needs Linux 5.11 or later, and dmesg may say more", err)
 }
 
 // explainExec tells a command that is absent from one that cannot run, over every folder of PATH.
@@ -103,43 +91,31 @@ func (p *Process) inImage(name string) bool {
 	return entry != nil
 }
 
-const appArmorProfile = `Save this as /etc/apparmor.d/%[1]s and run: sudo apparmor_parser -r /etc/apparmor.d/%[1]s
-
-abi <abi/4.0>,
-include <tunables/global>
-profile %[1]s %[2]q flags=(unconfined) {
-  userns,
-}`
-
 // diagnose names the setting of the host, or of a container around kern, that is behind a refusal.
 func diagnose(err error) error {
-	failed, isStep := errors.AsType[*step.Step](err)
-	_, isNamespace := errors.AsType[*namespaceError](err)
-	denied := errors.Is(err, os.ErrPermission)
-	switch {
-	case errors.Is(err, unix.ENOSYS):
-		return fmt.Errorf("%w; kern needs Linux 5.11 or later, and no seccomp filter around it that hides its calls", err)
-	case errors.Is(err, unix.ENOSPC) && (isNamespace || isStep && strings.Contains(failed.What, " namespace")):
-		return fmt.Errorf("%w; raise the user.max_*_namespaces sysctls", err)
-	case denied && os.Geteuid() != 0 && kernelSetting("apparmor_restrict_unprivileged_userns") == "1":
-		self, _ := os.Executable()
-		return &cli.Hinted{
-			Err:  fmt.Errorf("%w; kernel.apparmor_restrict_unprivileged_userns=1 forbids this unless an AppArmor profile allows it", err),
-			Hint: fmt.Sprintf(appArmorProfile, path.Base(self), self),
-		}
-	case denied && isNamespace && kernelSetting("unprivileged_userns_clone") == "0":
-		return fmt.Errorf("%w; set the sysctl kernel.unprivileged_userns_clone=1", err)
-	case denied && isNamespace:
-		return fmt.Errorf("%w; a chroot or a container around kern forbids it (Docker: --security-opt seccomp=unconfined; kern: --privileged)", err)
-	case denied && isStep && (failed.What == mountProc || failed.What == mountSys):
-		return fmt.Errorf("%w; a container around kern hides parts of it (Docker: --security-opt systempaths=unconfined; Podman: --security-opt unmask=ALL)", err)
-	case denied && isStep && failed.What == makePrivate:
-		return fmt.Errorf("%w; a security profile around kern forbids mounting (Docker: --security-opt apparmor=unconfined)", err)
+	if err == nil {
+		return nil
 	}
-	return err
+	return diagnosis.Explain(stageOf(err), err)
 }
 
-func kernelSetting(name string) string {
-	value, _ := os.ReadFile("/proc/sys/kernel/" + name)
-	return strings.TrimSpace(string(value))
+func stageOf(err error) diagnosis.Stage {
+	failed, isStep := errors.AsType[*step.Step](err)
+	_, isNamespace := errors.AsType[*namespaceError](err)
+	switch {
+	case isNamespace:
+		return diagnosis.UserNamespace
+	case strings.HasPrefix(err.Error(), "mapping ids"):
+		return diagnosis.IDMaps
+	case !isStep:
+	case failed.What == makePrivate:
+		return diagnosis.Mounting
+	case failed.What == mountProc, failed.What == mountSys:
+		return diagnosis.KernelFiles
+	case strings.HasPrefix(failed.What, mountOverlay):
+		return diagnosis.Layers
+	case failed.Call() == unix.SYS_SECCOMP:
+		return diagnosis.Seccomp
+	}
+	return diagnosis.Other
 }
