@@ -54,6 +54,8 @@ func (f *File) reportSyntax(err error) {
 		fix = "save the file with LF or CRLF line ends"
 	case strings.Contains(syntax.Message, `\u00a0`):
 		fix = "replace the no-break space with a plain one"
+	case strings.Contains(syntax.Message, "'`'"):
+		fix = "remove the backticks, which belong to Markdown"
 	case strings.Contains(syntax.Message, "already"):
 		fix = "set a key once, and start each entry with a header such as [[vcpu]]"
 	}
