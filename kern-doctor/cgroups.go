@@ -83,15 +83,19 @@ sudo systemctl daemon-reload`
 
 // withCommands adds to a fix in words how it is carried out on this host.
 func withCommands(err error) error {
+	where := "The kernel's options are in " + kernelOptions() + "."
 	switch _, fix, _ := strings.Cut(err.Error(), "; "); {
 	case strings.Contains(fix, "user@.service"):
 		return &cli.Hinted{Err: err, Hint: delegateCommands}
+	case strings.Contains(fix, "cgroup_enable="):
+		return &cli.Hinted{Err: err, Hint: where + "\nTake out any cgroup_disable= too: only some kernels, such as Raspberry Pi's, know cgroup_enable=."}
 	case strings.Contains(fix, "boot"):
-		return &cli.Hinted{Err: err, Hint: "The kernel's options are in " + kernelOptions() + "."}
+		return &cli.Hinted{Err: err, Hint: where}
 	}
 	return err
 }
 
+// kernelOptions says where this host keeps its kernel's command line.
 func kernelOptions() string {
 	exists := func(path string) bool { return unix.Access(path, unix.F_OK) == nil }
 	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 
+	"kern/lib/cgroup"
 	"kern/lib/kerntest"
 )
 
@@ -132,4 +134,11 @@ func TestWithoutCgroups(t *testing.T) {
 	l.examine(l.inBox("--privileged"), true).all(passed, kernelSteps...).has("cgroup", warning, "no cgroup").
 		has("cgroup_memory", warning, "--memory", "supervisor").has("cgroup_pids", warning, "--pids-limit").
 		has("cgroup_cpu", warning, "affinity").has("cgroup_cpuset", warning, "affinity").has("cgroup_io", warning, "priority")
+}
+
+func TestFixForAControllerThatTheKernelLacks(t *testing.T) {
+	f := check{try: func() (string, error) { return "", withCommands(errors.New(cgroup.Missing("nonesuch"))) }}.run(report{})
+	if !strings.HasPrefix(f.Fix, "boot with cgroup_enable=nonesuch\nThe kernel's options are in ") || !strings.Contains(f.Fix, "cgroup_disable=") {
+		t.Errorf("got %+v", f)
+	}
 }
