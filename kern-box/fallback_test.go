@@ -48,3 +48,11 @@ func TestTheRlimitCannotBeRaised(t *testing.T) {
 		kern exec db sh -c 'ulimit -u 3000 || ulimit -Hu'; kern update --pids-limit 10 db; kern exec db awk '/processes/ {print $3}' /proc/1/limits
 		kern update --pids-limit 4000 db`).Refuses("cannot rise above the 2048").Shows("2049", "db", "11")
 }
+
+func TestTheWatchCannotBeSuspended(t *testing.T) {
+	l := user(t)
+	l.withProbe()
+	l.withoutCgroups(`mkfifo gate said; bash -c 'set -m
+		kern box --image busybox -m 64m -v .:/w -- sh -c "echo >/w/said; read _ </w/gate; exec /w/probe anonymous 200 20000" &
+		read _ <said; kill -TSTP $!; echo >gate; wait $!'`).Exits(137).Says("out of memory")
+}

@@ -43,6 +43,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	}
 
 	box.KillAfter(spec.Timeout)
+	box.StayAwake()
 	streams.ForwardSignals(&box.Process)
 	if !box.AwaitStart() {
 		outcome = box.Wait()

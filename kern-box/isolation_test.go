@@ -62,6 +62,7 @@ func TestNoDescriptorIsInherited(t *testing.T) {
 		l.box("--", path+"/../../../../../../bin/busybox", "true").Exits(127)
 		l.Shell(`kern box --image busybox -w "$1/made" -- true 7<.`, path).Exits(125)
 	}
+	l.awaitNoScratch()
 	l.Shell("find . -name made").Prints()
 	// The caller's stdin is a file that it meant only to be read.
 	l.Shell(`echo mine >file; kern box --image busybox -i -- sh -c 'echo theirs >/dev/stdin; chmod 0 /dev/stdin' <file; cat file`).Prints("mine")

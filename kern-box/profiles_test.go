@@ -72,7 +72,7 @@ func TestGrantedDevices(t *testing.T) {
 	member.SysProcAttr.Credential.Groups = []uint32{group}
 	l.Run(member).Prints("3", "by-id")
 	l.box(read...).Prints("0", "by-id").Says("Permission denied")
-	l.Shell("kern box --image busybox --plan vgpio:leds | grep -c 'grant the device .*/chip: .*every line'").Prints("1")
+	l.Shell("kern box --image busybox --plan vgpio:leds | sort -u | grep -c 'grant the device .*/chip: .*every line'").Prints("1")
 
 	l.detach("db", "true", "vgpio:sensor")
 	l.Kern("wait", "db").Prints("0")

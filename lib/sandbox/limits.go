@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"os"
+	"os/signal"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,13 @@ func (p *Process) Enforcement() boxspec.Enforcement { return p.limits.By }
 
 // GiveNotices tells the user of each limit that is held in another way than they asked.
 func (p *Process) GiveNotices() { limit.GiveNotices(p.limits.Limits, p.limits.By) }
+
+// StayAwake keeps a terminal from suspending the launcher, if that is all that holds the box to a limit.
+func (b *Box) StayAwake() {
+	if b.limits.Watches() {
+		signal.Ignore(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	}
+}
 
 // ownsLimits is false for a command that has entered a box, and only shares them.
 func (p *Process) ownsLimits() bool { return p.isInit || p.onHost }
@@ -118,6 +126,7 @@ func (b *Box) SetLimits(limits boxspec.Limits) error {
 		return err
 	}
 	b.niceSession()
+	b.StayAwake()
 	return nil
 }
 

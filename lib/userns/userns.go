@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
+	"kern/lib/diagnosis"
 	"kern/lib/idmap"
 )
 
@@ -96,13 +97,12 @@ func rerun(ids idmap.Map, brief any) error {
 	err = cmd.Start()
 	receive.Close()
 	if err != nil {
-		return fmt.Errorf("cannot work in a user namespace: %w; the sysctls user.max_user_namespaces and "+
-			"kernel.apparmor_restrict_unprivileged_userns, or an outer container's seccomp profile, must allow one", err)
+		return diagnosis.Explain(diagnosis.UserNamespace, fmt.Errorf("cannot work in a user namespace: %w", err))
 	}
 	if err := ids.Start(cmd.Process.Pid)(); err != nil {
 		cmd.Process.Kill()
 		cmd.Wait()
-		return err
+		return diagnosis.Explain(diagnosis.IDMaps, err)
 	}
 	sendErr := json.NewEncoder(send).Encode(brief)
 	err = cmd.Wait()
