@@ -71,6 +71,13 @@ func TestCgroupHoldsEveryLimit(t *testing.T) {
 	})
 }
 
+func TestCgroupAsTheDoctorSeesIt(t *testing.T) {
+	dir, run := user(t).slice("+memory +pids")
+	run("kern doctor | busybox awk '$2 ~ /^cgroup/ {print $1, $2}'").
+		Prints("ok cgroup", "ok cgroup_memory", "ok cgroup_pids", "warn cgroup_cpu", "warn cgroup_cpuset", "warn cgroup_io")
+	awaitNoGroups(t, dir)
+}
+
 func TestCgroupLacksAController(t *testing.T) {
 	l := user(t)
 	_, run := l.slice("+memory +pids")

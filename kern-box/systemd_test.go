@@ -34,6 +34,12 @@ func TestSystemdGivesALoginItsCgroups(t *testing.T) {
 	awaitNoGroups(t, fmt.Sprintf("/sys/fs/cgroup/user.slice/user-%d.slice/user@%[1]d.service/app.slice", l.UID))
 }
 
+func TestSystemdLetsAJobOutliveItsLogin(t *testing.T) {
+	l := withoutImages(t, kerntest.User)
+	l.logIn(`mkfifo gate; nohup kern run --require-limits sh -c 'echo >gate; sleep 4; touch done' &>/dev/null & read -r _ <gate`).Exits(0)
+	kerntest.Eventually(t, "the job is done", func() bool { return l.Shell("ls done").Code == 0 })
+}
+
 func TestSystemdUnitWithDelegation(t *testing.T) {
 	l, root := as(t, kerntest.User), as(t, kerntest.Root)
 	unit := func(delegate string) kerntest.Result {

@@ -12,7 +12,6 @@ import (
 	"kern/lib/boxlog"
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
-	"kern/lib/cgroup"
 	"kern/lib/cli"
 	"kern/lib/sandbox"
 	"kern/lib/step"
@@ -44,7 +43,6 @@ type supervisor struct {
 func supervise(hold *boxstore.Hold, spec *boxspec.Spec, ready func()) error {
 	s := &supervisor{hold: hold, spec: spec, ready: ready, input: -1}
 	defer hold.Release()
-	cgroup.BeforeLeaving = anchorSession
 	if err := s.open(); err != nil {
 		s.ended(boxstore.Exited, sandbox.Outcome{Code: cli.ExitFailed, Err: err})
 		return err

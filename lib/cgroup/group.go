@@ -67,7 +67,9 @@ func handDown(dir, controller string) bool {
 
 // Missing says why the caller's cgroups lack a controller, and the fix.
 func Missing(controller string) string {
-	if all, _ := read(Mount + "/cgroup.controllers"); !slices.Contains(strings.Fields(all), controller) {
+	if inContainer() {
+		return "the container around kern gives it no " + controller + " controller; cap that container too"
+	} else if all, _ := read(Mount + "/cgroup.controllers"); !slices.Contains(strings.Fields(all), controller) {
 		return "the kernel offers no " + controller + " controller; boot with cgroup_enable=" + controller
 	}
 	return "the " + controller + " controller is not delegated to you; set Delegate=cpu cpuset io memory pids with 'sudo systemctl edit user@.service', and log in again"

@@ -56,7 +56,7 @@ func Locate() (Place, error) {
 		above, capped = path.Dir(above), capped || isCapped(above)
 	}
 	switch {
-	case own == Mount && unix.Access(own+"/cgroup.type", unix.F_OK) != nil && writable(own):
+	case own == Mount && !inContainer() && writable(own):
 		return Place{Direct, own}, nil // the true root, which alone may hold both processes and limited children
 	case own != Mount && !capped && writable(above):
 		return Place{Direct, above}, nil
@@ -66,6 +66,8 @@ func Locate() (Place, error) {
 		return Place{}, errors.New("kern runs in a cgroup with a memory or CPU cap, and keeps its boxes under that; start it in a unit of its own with Delegate=yes")
 	case hasUserManager():
 		return Place{Route: Systemd}, nil
+	case inContainer():
+		return Place{}, errors.New("the container around kern gives it no cgroup to fill; cap that container too")
 	}
 	return Place{}, errors.New("no cgroup is delegated to you; log in with a systemd user manager (libpam-systemd), or run kern in a unit with Delegate=yes")
 }
@@ -74,6 +76,9 @@ func mounted() bool {
 	var fs unix.Statfs_t
 	return unix.Statfs(Mount, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
 }
+
+// inContainer goes by a file that every cgroup has but the true root.
+func inContainer() bool { return unix.Access(Mount+"/cgroup.type", unix.F_OK) == nil }
 
 func ownDir() (string, error) {
 	content, err := read("/proc/self/cgroup")
@@ -114,17 +119,13 @@ func hasUserManager() bool {
 	return runtime != "" && os.Geteuid() != 0 && unix.Access(runtime+"/systemd/private", unix.W_OK) == nil
 }
 
-// BeforeLeaving is called, if set, just before the caller moves from its login session to its user manager.
-var BeforeLeaving func()
-
 // settle moves the caller as its route requires, and returns the parent for its cgroups.
 var settle = sync.OnceValues(func() (parent string, err error) {
 	place, err := Locate()
 	if err == nil && place.Route == Systemd {
-		if BeforeLeaving != nil {
-			BeforeLeaving()
+		if err = anchorSession(); err == nil {
+			place.Dir, err = enterScope()
 		}
-		place.Dir, err = enterScope()
 	}
 	if err == nil && place.Route != Direct {
 		err = vacate(place.Dir)

@@ -44,11 +44,11 @@ func New(limits boxspec.Limits, ownUsers bool) (*Enforcer, error) {
 	return e, nil
 }
 
-// controllersFor adds memory and cpu to any limit but the default, since
-// runtimes such as Java's believe a cgroup's limits only if it has both.
+// controllersFor always has memory, since a later cap would miss what was taken before that
+// is on. It adds cpu to any limit but the default: runtimes such as Java's look for both.
 func controllersFor(limits boxspec.Limits) []string {
 	if limits == boxspec.DefaultLimits {
-		return []string{"pids"}
+		return []string{"pids", "memory"}
 	}
 	controllers := []string{"pids", "memory", "cpu"}
 	if limits.CPUSet != "" {

@@ -23,7 +23,7 @@ const (
 
 // The watch sleeps for as long as the fastest allocator would take to pass the cap by slack.
 const (
-	fillRate     = 10 << 30 // bytes a second that one core can clear, with huge pages
+	fillRate     = 10 << 30 // bytes a second that one core can fill, without huge pages
 	fillingCores = 4        // more are held back by the memory's bandwidth
 	slack        = 16 << 20
 
@@ -40,6 +40,14 @@ func (e *Enforcer) watchesMemory() bool {
 	return e.By.Memory == boxspec.BySupervisor || e.By.Swap == boxspec.BySupervisor
 }
 
+// PlanWatchable adds the step that keeps a process slow enough to be watched. With
+// transparent huge pages it could fill 64 MB in a millisecond, as it does in ten without.
+func (e *Enforcer) PlanWatchable(l *step.List) {
+	if e.watchesMemory() {
+		l.Add("turn off transparent huge pages", unix.SYS_PRCTL, unix.PR_SET_THP_DISABLE, 1, 0, 0, 0)
+	}
+}
+
 // Watch measures the subject until stop is called or a limit is passed, when it calls breach.
 // A fresh subject is taken to hold nothing yet, so that a brief one is never measured.
 func (e *Enforcer) Watch(subject Subject, fresh bool, breach func(over Breach, used int64)) (stop func(), err error) {
@@ -51,6 +59,7 @@ func (e *Enforcer) Watch(subject Subject, fresh bool, breach func(over Breach, u
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
+		hurry()
 		if fresh {
 			w.measuredAt, w.allocatedThen, w.lastPIDThen, w.tasksThen = time.Now(), procfs.Allocated(), procfs.LastPID(), 1
 		}
@@ -75,6 +84,16 @@ func (e *Enforcer) Watch(subject Subject, fresh bool, breach func(over Breach, u
 		<-stopped
 		unix.Close(int(stopping))
 	}, nil
+}
+
+// hurry takes a thread and asks for short time slices, with which Linux 6.12 and later
+// lets it run as soon as it wakes, though the subject keeps every core busy.
+func hurry() {
+	runtime.LockOSThread()
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime, attr.Flags = uint64(500*time.Microsecond), unix.SCHED_FLAG_RESET_ON_FORK
+		_ = unix.SchedSetAttr(0, attr, 0) // it works without, a little later
+	}
 }
 
 // unknown, as a counter's last reading, forces a measurement.

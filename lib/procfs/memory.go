@@ -96,11 +96,10 @@ func parseMapping(line string) (mapping Mapping) {
 
 // Allocated is all the bytes that the host has allocated since it started, or 0 if it does not say.
 func Allocated() (bytes int64) {
-	for line := range strings.Lines(Host.readFile("vmstat")) {
-		if strings.HasPrefix(line, "pgalloc_") {
-			pages, _ := strconv.ParseInt(strings.TrimSpace(line[strings.IndexByte(line, ' ')+1:]), 10, 64)
-			bytes += pages * int64(os.Getpagesize())
-		}
+	for _, zone := range strings.Split(Host.readFile("vmstat"), "\npgalloc_")[1:] {
+		line, _, _ := strings.Cut(zone, "\n")
+		pages, _ := strconv.ParseInt(line[strings.IndexByte(line, ' ')+1:], 10, 64)
+		bytes += pages * int64(os.Getpagesize())
 	}
 	return bytes
 }

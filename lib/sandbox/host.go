@@ -54,6 +54,7 @@ func (p *Process) startOnHost(enforcer *limit.Enforcer, writable []string) error
 
 	child := step.NewList(16, false)
 	child.Add("", unix.SYS_SET_TID_ADDRESS, &p.settingUp)
+	enforcer.PlanWatchable(child)
 	if len(writable) > 0 {
 		child.Add("forbid new privileges", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		landlock.Plan(child, writable, append(streamFiles(), dataSinks...))

@@ -66,6 +66,7 @@ var dataSinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty"}
 func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User, limits *limit.Enforcer) {
 	confinement := &spec.Confinement
 	planUlimits(l, confinement.Ulimits, limits.TaskRlimit(user.UID == spec.IDs.Caller.UID))
+	limits.PlanWatchable(l)
 	if len(confinement.LandlockRW) > 0 {
 		devices := append(slices.Clone(dataSinks), "/dev/pts", "/dev/console")
 		for _, granted := range spec.Devices {

@@ -137,3 +137,14 @@ func (l *List) Run() error {
 	}
 	return cmp.Or(l.Err(), err)
 }
+
+// Detach runs the list in a process that is not the caller's child. what is for the error.
+func (l *List) Detach(what string) error {
+	parent, pidfd := NewList(1, false), new(Slot)
+	parent.Spawn(what, unix.CLONE_VM, 0, l, pidfd)
+	unreaped.Store(parent, nil) // for good, with the stack
+	if err := parent.Run(); err != nil {
+		return err
+	}
+	return unix.Close(int(*pidfd))
+}
