@@ -44,11 +44,6 @@ var unreaped sync.Map
 
 const cloneFlags = unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
 
-// Go raises its own limit on open files, and children must not inherit that.
-// The original is private to package syscall, which puts it back before any
-// exec, even one that fails.
-var restoreFileLimit = sync.OnceFunc(func() { _ = syscall.Exec("", nil, nil) })
-
 // Spawn adds a step that starts a child, which shares memory only if flags say
 // so, and stores its pidfd. It is born in the cgroup that is open as cgroupFD, unless that is 0.
 func (l *List) Spawn(what string, flags uintptr, cgroupFD int, child *List, pidfd *Slot) {

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+)
+
+// echo serves TCP on ports 7 and 8, and on 9 for loopback only, and UDP on 7.
+func echo() {
+	for _, address := range []string{":7", ":8", "127.0.0.1:9"} {
+		listener, err := net.Listen("tcp4", address)
+		check(err)
+		go func() {
+			for {
+				conn, err := listener.Accept()
+				check(err)
+				go func() {
+					defer conn.Close()
+					io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn})
+					fmt.Fprint(conn, " from ", conn.RemoteAddr().(*net.TCPAddr).IP)
+				}()
+			}
+		}()
+	}
+	datagrams, err := net.ListenPacket("udp4", ":7")
+	check(err)
+	fmt.Println("ready")
+	for buffer := make([]byte, 1<<16); ; {
+		n, client, err := datagrams.ReadFrom(buffer)
+		check(err)
+		datagrams.WriteTo(buffer[:n], client)
+	}
+}

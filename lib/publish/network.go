@@ -1,0 +1,102 @@
+package publish
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/step"
+)
+
+// Clients reach the box at an address that is not 127.0.0.1, and from another
+// such, since servers keep some ports for their own host and trust what comes from it.
+var (
+	boxAddress    = [4]byte{10, 254, 254, 2}
+	clientAddress = [4]byte{10, 254, 254, 1}
+	addressMask   = [4]byte{255, 255, 255, 252}
+)
+
+// A network makes sockets in a box's network namespace. A Go thread cannot join
+// that, so a helper does, and makes many at a time in the descriptors that it shares.
+type network struct {
+	pidfd int
+	ready map[int][]step.Slot // by kind of socket
+}
+
+const socketsAtATime = 32
+
+func openNetwork(pidfd int) (*network, error) {
+	own, err := unix.FcntlInt(uintptr(pidfd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	n := &network{own, map[int][]step.Slot{}}
+	const what = "give the box an address for its published ports"
+	l, socket, setting := n.enter(8), new(step.Slot), new(step.Slot)
+	defer l.CloseSlots()
+	l.Add(what, unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0).Into(socket)
+	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFADDR, alias(boxAddress))
+	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFNETMASK, alias(addressMask))
+	// Else brief connections would use up the ports. The host's /proc may be read-only, as in a container.
+	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/sys/net/ipv4/tcp_tw_reuse", unix.O_WRONLY|unix.O_CLOEXEC).Into(setting).TolerateAll().Skipping(1)
+	l.Add("", unix.SYS_WRITE, setting, "1", 1).TolerateAll()
+	if err := l.Run(); err != nil && !errors.Is(err, unix.ESRCH) { // a box that has ended already needs none
+		n.close()
+		return nil, fmt.Errorf("-p: %w", err)
+	}
+	return n, nil
+}
+
+func alias(address [4]byte) *unix.Ifreq {
+	request, _ := unix.NewIfreq("lo:ports") // fails only for a long name
+	_ = request.SetInet4Addr(address[:])    // or for another length
+	return request
+}
+
+func (n *network) enter(steps int) *step.List {
+	l := step.NewList(steps+1, false)
+	l.Add("join the box's network", unix.SYS_SETNS, n.pidfd, unix.CLONE_NEWUSER|unix.CLONE_NEWNET)
+	return l
+}
+
+// dial returns a socket that is connected, or connecting, to a port of the box.
+func (n *network) dial(kind, port int) (int, error) {
+	if len(n.ready[kind]) == 0 {
+		slots, l := make([]step.Slot, socketsAtATime), n.enter(socketsAtATime)
+		for i := range slots {
+			l.Add("open a socket", unix.SYS_SOCKET, unix.AF_INET, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0).Into(&slots[i])
+		}
+		if err := l.Run(); err != nil {
+			l.CloseSlots()
+			return -1, err
+		}
+		n.ready[kind] = slots
+	}
+	fd := int(n.ready[kind][0])
+	n.ready[kind] = n.ready[kind][1:]
+	err := unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
+	if err == nil && kind == unix.SOCK_STREAM {
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	}
+	if err == nil {
+		err = unix.Bind(fd, &unix.SockaddrInet4{Addr: clientAddress})
+	}
+	if err == nil {
+		err = unix.Connect(fd, &unix.SockaddrInet4{Addr: boxAddress, Port: port})
+	}
+	if err != nil && err != unix.EINPROGRESS {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+func (n *network) close() {
+	unix.Close(n.pidfd)
+	for _, slots := range n.ready {
+		for _, fd := range slots {
+			unix.Close(int(fd))
+		}
+	}
+}
