@@ -88,7 +88,7 @@ func (c *creation) publish() error {
 func (c *creation) undo() {
 	c.releaseVolumes()
 	c.Discard()
-	_ = c.Store.ReleaseName(c.spec.Name, c.spec.ID, c.previous)
+	_ = c.Store.ReleaseName(c.spec, c.previous)
 	if c.spec.Durable() {
 		_ = volume.Remove(c.Store.State, c.spec.AnonymousVolumes(), func(string, string, error) {})
 	}
@@ -97,7 +97,9 @@ func (c *creation) undo() {
 // giveNotices is for a box that has started.
 func (c *creation) giveNotices() {
 	noteDisks(c.spec)
-	if c.previous != "" {
+	if c.previous != "" && c.spec.Durable() {
 		cli.Notice("the stopped box that was called %s is now %s", c.spec.Name, c.previous)
+	} else if c.previous != "" {
+		cli.Notice("the stopped box %s is known as %s until this one ends", c.spec.Name, c.previous)
 	}
 }

@@ -69,6 +69,39 @@ func TestNamesOfBoxes(t *testing.T) {
 	l.Kern("logs", "../db").Refuses("no such box")
 }
 
+func TestNoNameHidesAnID(t *testing.T) {
+	l := user(t)
+	web := l.serve("web", "")
+	impostor := l.detach(web, "exec sleep 1000")
+	l.Kern("ps", "--format", "{{.ID}} {{.Name}}").Prints(impostor+" "+impostor, web+" web")
+	l.Shell("kern stop --all; kern ps -q").Prints(impostor, "web")
+	l.Kern("rm", web).Exits(0)
+	l.Kern("ps", "-a", "--format", "{{.ID}} {{.Name}}").Prints(impostor + " " + web)
+}
+
+func TestAThrowawayBoxOnlyBorrowsAName(t *testing.T) {
+	l := user(t)
+	kept := l.serve("db", "")
+	l.Kern("stop", "db").Exits(0)
+	l.sh("true", "db").Exits(0).Says(kept + " until this one ends")
+	equal(t, "db after a box in the foreground", l.inspect("db", "{{.ID}} {{.Name}}"), kept+" db")
+	l.box("db", "-d", "--rm", "--", "nope").Exits(127)
+	equal(t, "db after a failed start", l.inspect("db", "{{.ID}}"), kept)
+
+	borrower := l.detach("db", "exec sleep 1000", "--rm")
+	l.Kern("ps", "-a", "--format", "{{.ID}} {{.Name}}").Prints(borrower+" db", kept+" "+kept)
+	l.sh("true", "db", "-d").Refuses("running box " + borrower)
+	supervisor, keeper, workload := l.processes("db")
+	syscall.Kill(supervisor, syscall.SIGSTOP) // so that neither can clear up
+	syscall.Kill(keeper, syscall.SIGKILL)
+	syscall.Kill(supervisor, syscall.SIGKILL)
+	kerntest.AwaitEnd(t, supervisor, keeper, workload)
+	l.awaitInspect("db", "{{.ID}}", kept)
+
+	l.detach("db", "exec sleep 1000", "--rm")
+	l.Shell(`kern rm "$1" >/dev/null; kern stop db; kern ps -aq; ls .local/share/kern/names`, kept).Prints("db")
+}
+
 func TestListingAsDockerScriptsDo(t *testing.T) {
 	l := user(t)
 	l.serve("old", "", "-l", "b=2", "-l", "a=<1>", "-v", "data:/v", "--tmpfs", "/t")
@@ -86,6 +119,11 @@ func TestOfRacingStartsOneWins(t *testing.T) {
 	for range 5 {
 		l.Shell(race+"; kern rm -f db", strings.Fields("kern box db --image busybox -d -- sleep 1000")...).Prints("won", "db")
 	}
+	mixed := `for rm in --rm --rm=false --rm --rm=false; do (kern box db --image busybox -d $rm -- sleep 1000 >/dev/null 2>&1 && echo won) & done; wait`
+	for range 5 {
+		l.Shell(mixed+"; kern stop db").Prints("won", "db")
+	}
+	l.Shell("kern ps -aq | xargs -r kern rm").Exits(0)
 	l.serve("db", "echo run >>/count")
 	l.Kern("stop", "db").Exits(0)
 	l.Shell(race+" | wc -l", "kern", "start", "db").Exits(0)

@@ -203,7 +203,7 @@ func (b *Box) Remove() (string, error) {
 	if err != nil {
 		return "", b.vanished(err)
 	}
-	return dir, b.Store.ReleaseName(b.Spec.Name, b.Spec.ID, "")
+	return dir, b.Store.ReleaseName(&b.Spec, "")
 }
 
 // RemoveDamaged is Remove for a box that cannot be read.

@@ -73,8 +73,7 @@ func (s Store) Tidy() error {
 	return errors.Join(err, s.withNames(func() error {
 		names, err := listDir(s.State.Path(namesDir))
 		for _, name := range names {
-			id := s.owner(name)
-			if unix.Access(s.State.Path(DurableDir, id), unix.F_OK) == unix.ENOENT && !isAlive(s.State.Path(ScratchDir, id)) {
+			if !s.has(linkedID(s.nameLink(name))) {
 				err = errors.Join(err, os.RemoveAll(s.nameLink(name)))
 			}
 		}

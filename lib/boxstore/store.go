@@ -53,7 +53,7 @@ type Box struct {
 	Dir    string
 	Store  Store
 
-	// Name is the box's name or, if a newer box has taken that, its id.
+	// Name is the box's name or, if that leads to another box, its id.
 	Name string
 
 	statusFD int
@@ -62,15 +62,13 @@ type Box struct {
 // Path is the path of a file in the box's folder.
 func (b *Box) Path(name string) string { return b.Dir + "/" + name }
 
-// Find returns the box with this name, this id or an id that starts so. Close it after use.
+// Find returns the box with this id, this name or an id that starts so, in that order. Close it after use.
 func (s Store) Find(ref string) (*Box, error) {
 	if boxspec.CheckName(ref, boxspec.MaxBoxName) == nil {
-		owner := s.owner(ref)
-		s.awaitListing(owner)
-		for _, id := range []string{owner, ref} {
-			if box, err := s.read(id); box != nil || err != nil {
-				return box, err
-			}
+		id := s.resolve(ref)
+		s.awaitListing(id)
+		if box, err := s.read(id); box != nil || err != nil {
+			return box, err
 		}
 		ids, err := s.ids()
 		if err != nil {
@@ -163,7 +161,7 @@ func (s Store) readIn(parent, id string) (*Box, error) {
 		}
 		return nil, &DamageError{box.Dir, err}
 	}
-	if box.Name = box.Spec.Name; box.Name != id && s.owner(box.Name) != id {
+	if box.Name = box.Spec.Name; box.Name != id && s.resolve(box.Name) != id {
 		box.Name = id
 	}
 	return box, nil
