@@ -88,6 +88,8 @@ func TestEvents(t *testing.T) {
 	l.Shell(`show() { kern events --until 0s -f event=start --format '{{.Name}}' "$@" | xargs; }
 		id=$(kern events --until 0s -f name=db --format '{{.ID}}' | tail -1)
 		show -f id=${id:0:6}; show -f container=early -f container=$id; show -f image=busybox:latest`).Prints("db", "early db", "early db")
+	l.serve("tuned", "")
+	l.Shell("kern update --pids-limit 99 tuned >/dev/null; kern events --until 0s --filter event=update --format '{{.Name}}'").Prints("tuned")
 	l.Kern("events", "--format", "table {{.Name}}").Refuses("table")
 	l.Kern("events", "--format", "{{").Refuses("--format")
 	l.Kern("events", "--filter", "event=dye").Refuses("use one of")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/pflag"
 
 	"kern/kern-box/internal/flagtype"
@@ -124,7 +126,8 @@ func parseOptions(args []string) (*options, error) {
 		words = append([]string{o.name}, words...)
 	}
 	if len(words) > 1 {
-		return nil, command.UsageError("%q follows the box's name %q; put the command after --", words[1], words[0])
+		return nil, cmp.Or(checkStrayPolicy(args, words),
+			command.UsageError("%q follows the box's name %q; put the command after --", words[1], words[0]))
 	}
 	if len(words) == 1 {
 		o.name = words[0]

@@ -63,6 +63,17 @@ func joinRestartPolicy(args []string) []string {
 	return args
 }
 
+// checkStrayPolicy is for a command line with too many names, one of which may be a misspelt policy.
+func checkStrayPolicy(args, names []string) error {
+	for i := 0; i+1 < len(args) && args[i] != "--"; i++ {
+		if args[i] == "--restart" && slices.Contains(names, args[i+1]) {
+			_, err := boxspec.ParseRestart(args[i+1])
+			return err
+		}
+	}
+	return nil
+}
+
 func (o *options) fillService(spec *boxspec.Spec) (err error) {
 	s := &o.service
 	restart, err := boxspec.ParseRestart(s.restart)
@@ -82,6 +93,8 @@ func (o *options) fillService(spec *boxspec.Spec) (err error) {
 		return errors.New("--status-fd is for a box in the foreground; with -d use 'kern wait' and 'kern inspect'")
 	case o.remove && restart.Policy != boxspec.RestartNo:
 		return errors.New("--rm would remove the box that --restart would start again; drop one of the two")
+	case o.flags.Changed("health-cmd") && strings.TrimSpace(s.healthCmd) == "":
+		return errors.New("--health-cmd is empty; give a command, or --no-healthcheck for none")
 	case s.retries < 0:
 		return errors.New("--health-retries cannot be negative")
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // Actions are the kinds of event.
-var Actions = []string{"start", "die", "kill", "pause", "unpause", "health_status", "destroy"}
+var Actions = []string{"start", "die", "kill", "pause", "unpause", "update", "health_status", "destroy"}
 
 // An Event is one line of the log.
 type Event struct {

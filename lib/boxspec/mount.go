@@ -121,7 +121,10 @@ func parseTarget(target string) (string, error) {
 	if !path.IsAbs(target) {
 		return "", fmt.Errorf("the path in the box must be absolute, such as /%s", target)
 	}
-	return path.Clean(target), nil
+	if target = path.Clean(target); target == "/dev" {
+		return "", errors.New("/dev holds the box's own devices and cannot be replaced; mount below it, or elsewhere")
+	}
+	return target, nil
 }
 
 // Within reports whether a clean path is dir or lies below it.
