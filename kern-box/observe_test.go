@@ -42,6 +42,18 @@ func TestListing(t *testing.T) {
 	l.Kern("inspect", "absent").Refuses("no such box")
 }
 
+func TestInspectingAsDockerScriptsDo(t *testing.T) {
+	l := user(t)
+	id := l.detach("job", "exit 3", "--restart=on-failure:1", "-e", "A=b", "--cap-drop=ALL", "--cap-add=kill", "--cap-add=chown")
+	l.detach("hog", "tail /dev/zero", "--memory=16m", "--cap-drop=ALL")
+	l.Kern("wait", "job", "hog").Prints("3", "137")
+	equal(t, "the job", l.inspect("job", "{{.Id}} {{.RestartCount}} {{.State.OOMKilled}} {{.Config.Image}}"), id+" 1 false busybox")
+	equal(t, "the hog's OOMKilled", l.inspect("hog", "{{.State.OOMKilled}}"), "true")
+	l.Shell(`kern inspect -f '{{range .Config.Env}}{{println .}}{{end}}' job | grep ^A=`).Prints("A=b")
+	l.Shell(`kern inspect job hog | jq -c '.[].config.confinement | [.capabilities, .no_new_privileges]'`).
+		Prints(`[["CAP_CHOWN","CAP_KILL"],true]`, `[[],true]`)
+}
+
 func TestStats(t *testing.T) {
 	l := user(t)
 	l.serve("idle", "")

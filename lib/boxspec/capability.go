@@ -62,5 +62,16 @@ func parseCapabilityNames(names []string) (set Capabilities, all bool, err error
 	return set, all, nil
 }
 
+// Names lists the set as capabilities(7) spells it.
+func (c Capabilities) Names() []string {
+	names := []string{}
+	for number, name := range capabilityNames {
+		if c.Has(number) {
+			names = append(names, "CAP_"+name)
+		}
+	}
+	return names
+}
+
 // Has reports whether the set holds the capability with this number.
 func (c Capabilities) Has(number int) bool { return c&(1<<number) != 0 }
