@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"kern/lib/state"
 )
 
 const bufferSize = 32 << 10
@@ -37,8 +39,8 @@ func NewReader(boxDir string) *Reader { return &Reader{dir: boxDir + "/" + Dir} 
 func openSegment(dir string, number int) (*segment, error) {
 	s := &segment{number: number}
 	var err error
-	if s.data, err = os.Open(dataPath(dir, number)); err == nil {
-		if s.index, err = os.Open(indexPath(dir, number)); err == nil {
+	if s.data, err = state.OpenFile(dataPath(dir, number)); err == nil {
+		if s.index, err = state.OpenFile(indexPath(dir, number)); err == nil {
 			return s, nil
 		}
 		s.data.Close()

@@ -184,11 +184,10 @@ func (b *Box) Close() {
 
 // readFile takes half the system calls of os.ReadFile, which counts over a thousand boxes.
 func readFile(path string) ([]byte, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	file, err := state.OpenFile(path)
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	content := bytes.NewBuffer(make([]byte, 0, 2048))
 	_, err = content.ReadFrom(file)

@@ -24,6 +24,9 @@ func Open() (Dir, error) {
 	if err != nil {
 		return "", err
 	}
+	if isReady(path) {
+		return Dir(path), nil
+	}
 	format, err := os.ReadFile(filepath.Join(path, "format"))
 	if errors.Is(err, fs.ErrNotExist) {
 		format, err = []byte(Format), create(path)
@@ -38,6 +41,18 @@ func Open() (Dir, error) {
 		return "", fmt.Errorf("state directory %s has format %q and this kern reads format %s; upgrade kern, or set KERN_STATE_DIR to another folder", path, found, Format)
 	}
 	return Dir(path), nil
+}
+
+// isReady finds in three system calls what is nearly always so: that path has no link in it, and has this format.
+func isReady(path string) bool {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path+"/format", &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	var content [16]byte
+	n, err := unix.Read(fd, content[:])
+	return err == nil && string(content[:n]) == Format+"\n"
 }
 
 // Path joins names to the directory.
@@ -64,6 +79,15 @@ func create(path string) error {
 		return err
 	}
 	return WriteFile(filepath.Join(path, "format"), []byte(Format+"\n"))
+}
+
+// OpenFile is os.Open without the attempt to poll, which no file of the state allows and which takes up to seven system calls.
+func OpenFile(path string) (*os.File, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 // WriteFile replaces the file at path durably, so that a reader, or a crash,
