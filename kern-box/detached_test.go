@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -213,6 +214,23 @@ func TestRestartingLeaksNothing(t *testing.T) {
 		l.awaitInspect("db", "{{.State.Status}} {{.State.Restarts}}", fmt.Sprint("running ", n))
 	}
 	equal(t, "the descriptors and children", held(), before)
+}
+
+func TestAnIdleSupervisorLetsGoOfItsCode(t *testing.T) {
+	l := user(t)
+	l.serve("db", "")
+	supervisor, _, _ := l.processes("db")
+	executable, err := os.Stat(fmt.Sprint("/proc/", supervisor, "/exe"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	kerntest.Eventually(t, "under half of kern-init is mapped", func() bool {
+		var kib int64
+		_, rest, _ := strings.Cut(readFile(t, fmt.Sprint("/proc/", supervisor, "/status")), "RssFile:")
+		_, err := fmt.Sscan(rest, &kib)
+		return err == nil && kib<<10 < executable.Size()/2
+	})
+	l.Shell("kern stop db; kern wait db; kern logs db").Prints("db", "0", "ready", "bye")
 }
 
 func TestStartingAtBoot(t *testing.T) {

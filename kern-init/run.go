@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -108,8 +109,13 @@ func (r *run) watch() {
 	for _, out := range r.outputs {
 		fds = append(fds, unix.PollFd{Fd: int32(out.fd), Events: unix.POLLIN})
 	}
-	for !sandbox.HasEnded(fds) {
-		step.Poll(fds)
+	for settled := false; !sandbox.HasEnded(fds); {
+		if settled {
+			step.Poll(fds)
+		} else if step.PollFor(fds, settlingTime); !slices.ContainsFunc(fds, func(fd unix.PollFd) bool { return fd.Revents != 0 }) {
+			settled = true
+			unmapCode()
+		}
 		for i, out := range r.outputs {
 			if fds[len(ends)+len(own)+i].Revents != 0 {
 				r.logSome(out)

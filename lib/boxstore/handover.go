@@ -43,7 +43,7 @@ func (h *Hold) HandOver() error {
 	if err := unix.CloseRange(3, ^uint(0)>>33, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return os.NewSyscallError("close_range", err)
 	}
-	env := []string{"KERN_STATE_DIR=" + string(h.Store.State), "GOMAXPROCS=1"}
+	env := []string{"KERN_STATE_DIR=" + string(h.Store.State), "GOMAXPROCS=1", "GODEBUG=memprofilerate=0"}
 	for _, name := range []string{"PATH", "USER", "LOGNAME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
