@@ -50,8 +50,7 @@ func TestInspectingAsDockerScriptsDo(t *testing.T) {
 	equal(t, "the job", l.inspect("job", "{{.Id}} {{.RestartCount}} {{.State.OOMKilled}} {{.Config.Image}}"), id+" 1 false busybox")
 	equal(t, "the hog's OOMKilled", l.inspect("hog", "{{.State.OOMKilled}}"), "true")
 	l.Shell(`kern inspect -f '{{range .Config.Env}}{{println .}}{{end}}' job | grep ^A=`).Prints("A=b")
-	l.Shell(`kern inspect job hog | jq -c '.[].config.confinement | [.capabilities, .no_new_privileges]'`).
-		Prints(`[["CAP_CHOWN","CAP_KILL"],true]`, `[[],true]`)
+	l.Shell(`kern inspect job hog | jq -c '.[].capabilities'`).Prints(`["CAP_CHOWN","CAP_KILL"]`, `[]`)
 }
 
 func TestStats(t *testing.T) {

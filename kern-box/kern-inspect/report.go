@@ -9,27 +9,22 @@ import (
 
 // A report is one box. The Go names are those of Docker's templates.
 type report struct {
-	ID     string `json:"id"`
-	Name   string `json:"name"`
-	Folder string `json:"folder"`
-	State  state  `json:"state"`
-	Config config `json:"config"`
+	ID           string   `json:"id"`
+	Name         string   `json:"name"`
+	Folder       string   `json:"folder"`
+	State        state    `json:"state"`
+	Capabilities []string `json:"capabilities"`
+	// Reading the box has taught package json this type. One that wrapped it would cost a twentieth of the verb's time.
+	Spec *boxspec.Spec `json:"config"`
 
 	Id           string `json:"-"`
 	RestartCount int    `json:"-"`
+	Config       config `json:"-"`
 }
 
-// config is the stored spec, made fit to read.
 type config struct {
 	*boxspec.Spec
-	Confinement confinement `json:"confinement"`
-
 	Env []string `json:"-"`
-}
-
-type confinement struct {
-	Capabilities []string `json:"capabilities"`
-	*boxspec.Confinement
 }
 
 type state struct {
@@ -60,7 +55,7 @@ func newReport(box *boxstore.Box) report {
 	spec, s := &box.Spec, &box.Status
 	return report{
 		ID: spec.ID, Id: spec.ID, Name: box.Name, Folder: box.Dir, RestartCount: s.Restarts,
-		Config: config{spec, confinement{spec.Confinement.Capabilities.Names(), &spec.Confinement}, spec.Process.Env},
+		Spec: spec, Config: config{spec, spec.Process.Env}, Capabilities: spec.Confinement.Capabilities.Names(),
 		State: state{
 			Status: s.State, Running: s.HasWorkload(), Paused: s.State == boxstore.Paused, OOMKilled: s.Fault == "oom", Pid: s.Workload.PID,
 			ExitCode: s.ExitCode, Fault: s.Fault, Error: s.Error, LogError: s.LogError, Restarts: s.Restarts,
