@@ -61,7 +61,7 @@ func TestGCReclaimsOnlyWhatIsAbandoned(t *testing.T) {
 	syscall.Kill(supervisor, syscall.SIGKILL)
 	kerntest.AwaitEnd(t, supervisor, keeper, workload)
 	l.Shell(`kern ps -a --format '{{.Name}}'; kern gc --json | jq -c '[.boxes, .freed_bytes > 3e6]'; kern gc | cut -d: -f1; kern exec running cat /f; ls .local/share/kern/names`).
-		Prints("running", "[1,true]", "Freed 0B", "mine", "running")
+		Prints("running", "[1,true]", "Freed 0B", "mine", "running~")
 }
 
 func TestADamagedRecordHidesNoOtherBoxAndLosesNoData(t *testing.T) {
