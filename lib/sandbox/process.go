@@ -122,6 +122,9 @@ func (p *Process) startKeeper(flags uintptr) error {
 		if p.keeperPID, p.keeperFD, err = p.lists[0].Start(flags | unix.CLONE_FILES); err != nil {
 			return diagnose(&namespaceError{err})
 		}
+		if !p.onHost {
+			_ = unix.Setpgid(p.keeperPID, p.keeperPID) // as it does itself, once it gets to run
+		}
 		return nil
 	})
 	if err != nil {

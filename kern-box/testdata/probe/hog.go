@@ -17,7 +17,9 @@ func hog(way string, size int) {
 	case "threads":
 		var all sync.WaitGroup
 		for range runtime.NumCPU() {
-			all.Go(func() { mapAndTouch(-1, size/runtime.NumCPU(), unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE, unix.MADV_NORMAL) })
+			all.Go(func() {
+				mapAndTouch(-1, size/runtime.NumCPU(), unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE, unix.MADV_NORMAL)
+			})
 		}
 		all.Wait()
 	case "shared":
