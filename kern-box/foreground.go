@@ -13,6 +13,7 @@ import (
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 	"kern/lib/idmap"
+	"kern/lib/publish"
 	"kern/lib/sandbox"
 	"kern/lib/step"
 )
@@ -23,6 +24,11 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
+	publisher, err := publish.Bind(spec.Ports)
+	if err != nil {
+		return outcome, err
+	}
+	defer publisher.Close()
 	box, config, err := begin(opts, spec)
 	if err != nil {
 		return outcome, err
@@ -50,16 +56,20 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		created.undo()
 		return outcome, outcome.Err
 	}
+	if err := publisher.Attach(box.PIDFD()); err != nil {
+		box.Abort()
+		return outcome, err
+	}
 	created.giveNotices()
 	box.GiveNotices()
-	return attend(box, streams, created)
+	return attend(box, streams, created, publisher)
 }
 
 // briefLife is how long a silent box may run before it is listed. Listing takes
 // a tenth as long as the whole start, and nobody could look at a box that ends sooner.
 const briefLife = 3 * time.Millisecond
 
-func attend(box *sandbox.Box, streams *relay.Streams, created *creation) (sandbox.Outcome, error) {
+func attend(box *sandbox.Box, streams *relay.Streams, created *creation, publisher *publish.Publisher) (sandbox.Outcome, error) {
 	spec, status := created.spec, boxstore.Status{StartedAt: time.Now().UTC()}
 	var unlisted error
 	var mu sync.Mutex // held while an update is served, and for good once the box has ended
@@ -70,6 +80,7 @@ func attend(box *sandbox.Box, streams *relay.Streams, created *creation) (sandbo
 	}
 	outcome, lostOutput := streams.Attend(&box.Process, func(outcome sandbox.Outcome) {
 		mu.Lock()
+		publisher.Unbind()
 		created.releaseVolumes()
 		if status.State == "" {
 			boxevent.Record(created.Store.State, spec,

@@ -41,6 +41,9 @@ func printPlan(opts *options) error {
 	if err != nil {
 		return err
 	}
+	for _, port := range config.Spec.Ports {
+		fmt.Println("publish", port)
+	}
 	lines, err := sandbox.Describe(config)
 	for _, line := range lines {
 		fmt.Println(cli.Printable(line))
@@ -51,6 +54,9 @@ func printPlan(opts *options) error {
 func runDetached(opts *options) error {
 	config, err := prepare(opts)
 	if err != nil {
+		return err
+	}
+	if err := choosePorts(config.Spec); err != nil {
 		return err
 	}
 	created, err := create(&config)

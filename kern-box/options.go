@@ -21,6 +21,7 @@ and no host files unless you ask for them.`,
 		"kern box --image host -- echo hello",
 		"kern box dev --image alpine -it -- sh",
 		"kern box db --image postgres -d --restart always -v data:/var/lib/postgresql --secret ./password",
+		"kern box web --image nginx:alpine -d -p 8080:80",
 		"kern box train --image alpine --memory 2g vcpu:heavy vdisk:scratch -- ./train.sh",
 		"kern pull alpine | kern box dev -- cat /etc/os-release",
 		"kern box job --image python:3.12-slim --security-profile untrusted -v ./job:/w -- python3 /w/x.py",
@@ -44,7 +45,7 @@ type options struct {
 	network, profile              string
 	privileged                    bool
 	capAdd, capDrop, securityOpts []string
-	ulimits, sysctls              []string
+	ulimits, sysctls, ports       []string
 	limits                        limitflag.Options
 
 	detach, remove, init bool
@@ -82,6 +83,7 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringVar(&o.entrypoint, "entrypoint", "", "run `PROGRAM` in place of the image's entrypoint and command")
 
 	f.StringVar(&o.network, "net", "none", "the network's `MODE`: none (loopback only) or host; also --network")
+	f.StringArrayVarP(&o.ports, "publish", "p", nil, "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
 	f.StringVar(&o.profile, "security-profile", "", "apply the profile `NAME`: untrusted drops all capabilities, makes the root read-only and caps memory")
 	f.StringArrayVar(&o.capAdd, "cap-add", nil, "add the capability `NAME`, or ALL")
 	f.StringArrayVar(&o.capDrop, "cap-drop", nil, "drop the capability `NAME`, or ALL")

@@ -1,6 +1,21 @@
 package main
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/kerntest"
+)
 
 // published returns the host's address for the first port of a box.
 func (l login) published(name string) string {

@@ -22,7 +22,7 @@ func (o *options) spec() (*boxspec.Spec, error) {
 		Process:  boxspec.Process{Terminal: o.terminal},
 	}
 	for _, fill := range []func(*boxspec.Spec) error{
-		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillEnv, o.fillService, o.fillLifecycle,
+		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillPorts, o.fillEnv, o.fillService, o.fillLifecycle,
 	} {
 		if err := fill(spec); err != nil {
 			return nil, err

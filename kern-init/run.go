@@ -45,7 +45,10 @@ func (r *run) toEnd() sandbox.Outcome {
 		r.input, _ = r.box.Terminal()
 		r.outputs = []output{{r.input, boxlog.Stdout}}
 	}
-	if err := r.hold.Started(r.spec, &r.status, r.box.Identity(), r.box.Enforcement()); err != nil {
+	if err = r.publisher.Attach(r.box.PIDFD()); err == nil {
+		err = r.hold.Started(r.spec, &r.status, r.box.Identity(), r.box.Enforcement())
+	}
+	if err != nil {
 		r.box.Abort()
 		return sandbox.Outcome{Code: cli.ExitFailed, Err: err}
 	}

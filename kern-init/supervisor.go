@@ -13,6 +13,7 @@ import (
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 	"kern/lib/cli"
+	"kern/lib/publish"
 	"kern/lib/sandbox"
 	"kern/lib/step"
 )
@@ -29,6 +30,7 @@ type supervisor struct {
 	spec        *boxspec.Spec
 	log         *boxlog.Writer
 	control     int
+	publisher   *publish.Publisher
 	terminating step.Event
 	ready       func() // nil once the workload has first run
 
@@ -42,7 +44,10 @@ type supervisor struct {
 
 func supervise(hold *boxstore.Hold, spec *boxspec.Spec, ready func()) error {
 	s := &supervisor{hold: hold, spec: spec, ready: ready, input: -1}
-	defer hold.Release()
+	defer func() {
+		hold.Release()
+		s.publisher.Close()
+	}()
 	if err := s.open(); err != nil {
 		s.ended(boxstore.Exited, sandbox.Outcome{Code: cli.ExitFailed, Err: err})
 		return err
@@ -61,6 +66,7 @@ func supervise(hold *boxstore.Hold, spec *boxspec.Spec, ready func()) error {
 			delay = firstDelay
 		}
 		if s.rest(delay); s.stayDown {
+			s.publisher.Unbind()
 			s.update(func(status *boxstore.Status) { status.State = boxstore.Exited })
 			return nil
 		}
@@ -70,6 +76,9 @@ func supervise(hold *boxstore.Hold, spec *boxspec.Spec, ready func()) error {
 
 func (s *supervisor) open() (err error) {
 	if s.control, err = s.hold.Listen(); err != nil {
+		return err
+	}
+	if s.publisher, err = publish.Bind(s.spec.Ports); err != nil {
 		return err
 	}
 	if s.log, err = boxlog.OpenWriter(s.hold.Dir, s.spec.Service.Log); err != nil {
@@ -139,5 +148,8 @@ func (s *supervisor) update(change func(*boxstore.Status)) {
 }
 
 func (s *supervisor) ended(next string, outcome sandbox.Outcome) {
+	if next == boxstore.Exited {
+		s.publisher.Unbind()
+	}
 	_ = s.hold.Ended(s.spec, &s.status, next, outcome.Code, string(outcome.Fault), outcome.Err) // as in update
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 )
 
@@ -34,10 +35,15 @@ type row struct {
 	Mounts     string `json:"-"`
 }
 
-// ports is empty for every box, since none can publish one.
-type ports []string
+type ports []boxspec.Port
 
-func (p ports) String() string { return strings.Join(p, ", ") }
+func (p ports) String() string {
+	var texts []string
+	for _, port := range p {
+		texts = append(texts, port.String())
+	}
+	return strings.Join(texts, ", ")
+}
 
 type labels map[string]string
 
@@ -70,6 +76,9 @@ func newRow(box *boxstore.Box) row {
 		ID: spec.ID, Name: box.Name, Names: box.Name, Image: spec.RootName(), Command: strings.Join(spec.Process.Args, " "),
 		Created: spec.Created, State: status.State, Health: status.Health, Detached: spec.Service != nil,
 		Ports: ports{}, Labels: spec.Labels,
+	}
+	if status.Alive() {
+		r.Ports = append(r.Ports, spec.Ports...)
 	}
 	if r.Labels == nil {
 		r.Labels = map[string]string{}

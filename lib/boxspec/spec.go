@@ -23,6 +23,7 @@ type Spec struct {
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
 	HostNet bool     `json:"host_net"`
+	Ports   []Port   `json:"ports,omitempty"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
 	Disks   []Disk   `json:"disks,omitempty"`

@@ -24,9 +24,9 @@ type listener struct {
 	udp     bool
 }
 
-// Bind takes the ports, and fills in those that were left to be chosen. store is
-// for naming a box that has one already. With no ports it returns nil, which publishes nothing.
-func Bind(ports []boxspec.Port, store boxstore.Store) (*Publisher, error) {
+// Bind takes the ports, and fills in those that were left to be chosen.
+// With no ports it returns nil, which publishes nothing.
+func Bind(ports []boxspec.Port) (*Publisher, error) {
 	if len(ports) == 0 {
 		return nil, nil
 	}
@@ -35,7 +35,7 @@ func Bind(ports []boxspec.Port, store boxstore.Store) (*Publisher, error) {
 		for offset := range ports[i].Count {
 			if err := p.bind(&ports[i], offset); err != nil {
 				p.closeListeners()
-				return nil, explain(err, ports[:i+1], offset, store)
+				return nil, explain(err, ports[:i+1], offset)
 			}
 		}
 	}
@@ -130,7 +130,7 @@ func addrPort(name unix.Sockaddr) netip.AddrPort {
 }
 
 // explain is for a failure at an offset into the last of ports.
-func explain(err error, ports []boxspec.Port, offset int, store boxstore.Store) error {
+func explain(err error, ports []boxspec.Port, offset int) error {
 	port := ports[len(ports)-1]
 	number := port.Host + offset
 	clashes := func(other boxspec.Port) bool {
@@ -144,7 +144,10 @@ func explain(err error, ports []boxspec.Port, offset int, store boxstore.Store) 
 		cause = "an earlier -p has it; give each host port once"
 	case errors.Is(err, unix.EADDRINUSE):
 		cause = fmt.Sprintf("another program has it ('ss -lnp sport = :%d' may name it); choose another host port", number)
-		boxes, _ := store.List()
+		var boxes []*boxstore.Box
+		if store, err := boxstore.Open(); err == nil {
+			boxes, _ = store.List() // a damaged one cannot be named
+		}
 		for _, box := range boxes {
 			if (box.Status.HasWorkload() || box.Status.State == boxstore.Restarting) && slices.ContainsFunc(box.Spec.Ports, clashes) {
 				cause = "box " + box.Name + " has it; stop that, or choose another host port"

@@ -21,7 +21,7 @@ type Publisher struct {
 	epoll    int
 	handlers map[int32]func(events uint32)
 	buffer   []byte
-	inside   *network // nil between runs
+	inside   *network // of the last run
 	ends     map[*end]bool
 	flows    map[flowKey]*flow
 	sweptAt  time.Time
@@ -48,20 +48,29 @@ func (p *Publisher) Attach(pidfd int) error {
 	return err
 }
 
-// Close frees the ports, and gives clients a little while to take what the box has sent them.
-func (p *Publisher) Close() {
+// Unbind frees the ports. Call it before the box is known to have stopped, so that another may take them at once.
+func (p *Publisher) Unbind() {
 	if p == nil {
 		return
 	} else if p.orders == nil {
 		p.closeListeners()
 		return
 	}
+	done := make(chan struct{})
 	p.order(func() {
 		p.leadTo(nil)
 		p.closeListeners()
-		p.deadline = time.Now().Add(lastWords)
+		close(done)
 	})
-	<-p.closed
+	<-done
+}
+
+// Close is Unbind, and then gives clients a little while to take what the box has sent them.
+func (p *Publisher) Close() {
+	if p.Unbind(); p != nil && p.orders != nil {
+		p.order(func() { p.deadline = time.Now().Add(lastWords) })
+		<-p.closed
+	}
 }
 
 const lastWords = 5 * time.Second

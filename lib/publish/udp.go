@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"bytes"
 	"net/netip"
 	"time"
 

@@ -65,6 +65,7 @@ var dataSinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty"}
 // planConfinement takes from a process that has every capability all but what the box allows.
 func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User, limits *limit.Enforcer) {
 	confinement := &spec.Confinement
+	l.KeepFileLimit()
 	planUlimits(l, confinement.Ulimits, limits.TaskRlimit(user.UID == spec.IDs.Caller.UID))
 	limits.PlanWatchable(l)
 	if len(confinement.LandlockRW) > 0 {

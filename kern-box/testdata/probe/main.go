@@ -41,6 +41,8 @@ func main() {
 		for range numbers[1] {
 			check(exec.Command("/bin/true").Run())
 		}
+	case "echo":
+		echo()
 	case "touch": // MEGABYTES
 		touch(make([]byte, numbers[0]<<20))
 	}
