@@ -56,7 +56,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		created.undo()
 		return outcome, outcome.Err
 	}
-	if err := publisher.Attach(box.PIDFD()); err != nil {
+	if err := publisher.Attach(box.PIDFD(), box.Addresses()); err != nil {
 		box.Abort()
 		return outcome, err
 	}
@@ -144,6 +144,7 @@ func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.
 	}
 	if guessed {
 		box.Abort()
+		box.Close()
 		if box, err = sandbox.Begin(spec); err != nil {
 			return nil, config, err
 		}

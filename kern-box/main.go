@@ -41,11 +41,8 @@ func printPlan(opts *options) error {
 	if err != nil {
 		return err
 	}
-	for _, port := range config.Spec.Ports {
-		fmt.Println("publish", port)
-	}
 	lines, err := sandbox.Describe(config)
-	for _, line := range lines {
+	for _, line := range append(describeNetwork(config.Spec), lines...) {
 		fmt.Println(cli.Printable(line))
 	}
 	return err

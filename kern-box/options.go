@@ -42,10 +42,11 @@ type options struct {
 	workdir, user, hostname, entrypoint string
 	keepID                              bool
 
-	network, profile              string
+	network                       networkOptions
+	profile                       string
 	privileged                    bool
 	capAdd, capDrop, securityOpts []string
-	ulimits, sysctls, ports       []string
+	ulimits, sysctls              []string
 	limits                        limitflag.Options
 
 	detach, remove, init bool
@@ -82,8 +83,8 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringVar(&o.hostname, "hostname", "", "set the host `NAME` (default: the box's name)")
 	f.StringVar(&o.entrypoint, "entrypoint", "", "run `PROGRAM` in place of the image's entrypoint and command")
 
-	f.StringVar(&o.network, "net", "none", "the network's `MODE`: none (loopback only) or host; also --network")
-	f.StringArrayVarP(&o.ports, "publish", "p", nil, "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
+	o.network.define(f)
+
 	f.StringVar(&o.profile, "security-profile", "", "apply the profile `NAME`: untrusted drops all capabilities, makes the root read-only and caps memory")
 	f.StringArrayVar(&o.capAdd, "cap-add", nil, "add the capability `NAME`, or ALL")
 	f.StringArrayVar(&o.capDrop, "cap-drop", nil, "drop the capability `NAME`, or ALL")

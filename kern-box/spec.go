@@ -18,11 +18,11 @@ func (o *options) spec() (*boxspec.Spec, error) {
 		Hostname: cmp.Or(o.hostname, o.name, id),
 		Image:    o.image,
 		ReadOnly: o.readOnly,
-		HostNet:  o.network == "host",
+		HostNet:  o.network.mode == "host",
 		Process:  boxspec.Process{Terminal: o.terminal},
 	}
 	for _, fill := range []func(*boxspec.Spec) error{
-		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillPorts, o.fillEnv, o.fillService, o.fillLifecycle,
+		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillNetwork, o.fillEnv, o.fillService, o.fillLifecycle,
 	} {
 		if err := fill(spec); err != nil {
 			return nil, err
@@ -38,10 +38,7 @@ func (o *options) checkWords(spec *boxspec.Spec) error {
 	if err := boxspec.CheckName(spec.Hostname, boxspec.MaxBoxName); err != nil {
 		return fmt.Errorf("--hostname: %w", err)
 	}
-	switch {
-	case o.network != "none" && o.network != "host":
-		return fmt.Errorf("--net %s is not supported; use none or host", o.network)
-	case o.workdir != "" && !path.IsAbs(o.workdir):
+	if o.workdir != "" && !path.IsAbs(o.workdir) {
 		return fmt.Errorf("-w %s: the path must be absolute", o.workdir)
 	}
 	return nil

@@ -3,11 +3,11 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/diagnosis"
+	"kern/lib/netlink"
 	"kern/lib/step"
 )
 
@@ -26,7 +26,7 @@ func tryLoopback() (string, error) {
 type link struct{ kind, option string }
 
 func (k link) try() (string, error) {
-	what, socket, request := "create a "+k.kind+" device", new(step.Slot), k.request()
+	what, socket, request := "create a "+k.kind+" device", new(step.Slot), netlink.NewLink(k.kind, netlink.Link{Up: true}, nil)
 	var answer struct {
 		unix.NlMsghdr
 		unix.NlMsgerr
@@ -47,25 +47,4 @@ func (k link) try() (string, error) {
 	default:
 		return "", diagnosis.Explain(diagnosis.Other, fmt.Errorf("cannot %s: %w", what, errno))
 	}
-}
-
-// request asks for a device that is up. The kernel chooses its name, and that of a veth's peer.
-func (k link) request() []byte {
-	body := slices.Concat(
-		encode(unix.IfInfomsg{Flags: unix.IFF_UP, Change: unix.IFF_UP}),
-		attribute(unix.IFLA_LINKINFO, attribute(unix.IFLA_INFO_KIND, []byte(k.kind))))
-	return append(encode(unix.NlMsghdr{
-		Len: uint32(unix.SizeofNlMsghdr + len(body)), Type: unix.RTM_NEWLINK,
-		Flags: unix.NLM_F_REQUEST | unix.NLM_F_ACK | unix.NLM_F_CREATE | unix.NLM_F_EXCL,
-	}), body...)
-}
-
-func attribute(kind uint16, value []byte) []byte {
-	padding := make([]byte, -len(value)&(unix.RTA_ALIGNTO-1))
-	return slices.Concat(encode(unix.RtAttr{Len: uint16(unix.SizeofRtAttr + len(value)), Type: kind}), value, padding)
-}
-
-func encode(header any) []byte {
-	encoded, _ := binary.Append(nil, binary.NativeEndian, header) // fails only for a type of no fixed size
-	return encoded
 }

@@ -45,7 +45,7 @@ func (r *run) toEnd() sandbox.Outcome {
 		r.input, _ = r.box.Terminal()
 		r.outputs = []output{{r.input, boxlog.Stdout}}
 	}
-	if err = r.publisher.Attach(r.box.PIDFD()); err == nil {
+	if err = r.publisher.Attach(r.box.PIDFD(), r.box.Addresses()); err == nil {
 		err = r.hold.Started(r.spec, &r.status, r.box.Identity(), r.box.Enforcement())
 	}
 	if err != nil {
@@ -83,8 +83,19 @@ func (r *run) start(root *boxroot.Root) (err error) {
 			}
 		}
 	}
+	config.Notify = func(line string) { r.notify(config.Stdio.Err, line) }
 	r.box, err = sandbox.Start(config)
 	return err
+}
+
+// notify puts a line in the log by way of the box's own stderr, unless that is full.
+func (r *run) notify(stderr int, line string) {
+	if r.spec.Process.Terminal {
+		_, stderr = r.box.Terminal()
+	}
+	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(stderr), Events: unix.POLLOUT}}, 0); n == 1 {
+		_, _ = unix.Write(stderr, []byte("kern: "+cli.Printable(line)+"\n")) // the box may be ending
+	}
 }
 
 func (r *run) openPipes(stdio *sandbox.Stdio) error {
@@ -128,6 +139,7 @@ func (r *run) watch() {
 			go sandbox.Stop(r.box.PIDFD(), r.spec.StopSignal, r.spec.StopTimeout, nil)
 		}
 	}
+	r.box.FlushNotices()
 	for _, out := range r.outputs {
 		if r.spec.Process.Terminal {
 			_, err := io.Copy(r.log, r.box.Output(out.fd))

@@ -40,6 +40,9 @@ var subjects = []struct {
 		{"diff", "list what a box has changed"},
 		{"volume", "manage volumes"},
 	}},
+	{"Networks", []verbHelp{
+		{"pod", "manage pods, in which boxes find each other by name"},
+	}},
 	{"Images", []verbHelp{
 		{"pull", "fetch an image from a registry"},
 		{"load", "read images from a Docker or OCI archive"},
@@ -55,6 +58,7 @@ var subjects = []struct {
 	}},
 	{"Run by other verbs", []verbHelp{
 		{"init", "supervise a detached box"},
+		{"net", "be the network of a pod or a box"},
 		{"scope", "get a cgroup from the systemd user manager"},
 	}},
 }

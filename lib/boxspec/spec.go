@@ -23,7 +23,10 @@ type Spec struct {
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
 	HostNet bool     `json:"host_net"`
+	Net     *Net     `json:"net,omitempty"`
 	Ports   []Port   `json:"ports,omitempty"`
+	DNS     []string `json:"dns,omitempty"`
+	Hosts   []Host   `json:"hosts,omitempty"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
 	Disks   []Disk   `json:"disks,omitempty"`

@@ -21,8 +21,9 @@ var (
 // A network makes sockets in a box's network namespace. A Go thread cannot join
 // that, so a helper does, and makes many at a time in the descriptors that it shares.
 type network struct {
-	pidfd int
-	ready map[int][]step.Slot // by kind of socket
+	pidfd  int
+	target [4]byte
+	ready  map[int][]step.Slot // by kind of socket
 }
 
 const socketsAtATime = 32
@@ -32,7 +33,7 @@ func openNetwork(pidfd int) (*network, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
-	n := &network{own, map[int][]step.Slot{}}
+	n := &network{own, boxAddress, map[int][]step.Slot{}}
 	const what = "give the box an address for its published ports"
 	l, socket, setting := n.enter(8), new(step.Slot), new(step.Slot)
 	defer l.CloseSlots()
@@ -84,7 +85,7 @@ func (n *network) dial(kind, port int) (int, error) {
 		err = unix.Bind(fd, &unix.SockaddrInet4{Addr: clientAddress})
 	}
 	if err == nil {
-		err = unix.Connect(fd, &unix.SockaddrInet4{Addr: boxAddress, Port: port})
+		err = unix.Connect(fd, &unix.SockaddrInet4{Addr: n.target, Port: port})
 	}
 	if err != nil && err != unix.EINPROGRESS {
 		unix.Close(fd)

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"net/netip"
 	"os"
 	"time"
 
@@ -31,8 +32,8 @@ type Publisher struct {
 // bufferSize holds any datagram. It is also the most that waits here for a connection's slow side.
 const bufferSize = 64 << 10
 
-// Attach leads the ports to the network of the box whose PID 1 is pidfd.
-func (p *Publisher) Attach(pidfd int) error {
+// Attach leads the ports to the network of the box whose PID 1 is pidfd: to the first of its addresses, if it has any.
+func (p *Publisher) Attach(pidfd int, addresses []netip.Addr) error {
 	if p == nil {
 		return nil
 	}
@@ -43,6 +44,9 @@ func (p *Publisher) Attach(pidfd int) error {
 	}
 	inside, err := openNetwork(pidfd)
 	if err == nil {
+		if len(addresses) > 0 {
+			inside.target = addresses[0].As4()
+		}
 		p.order(func() { p.leadTo(inside) })
 	}
 	return err

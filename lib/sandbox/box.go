@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxnet"
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
@@ -55,6 +56,9 @@ type Config struct {
 	// Rescue adds steps for the keeper to run if the launcher is killed.
 	Rescue func(keeper *step.List)
 
+	// Notify takes the lines that kern-net has for the user. If nil, they go to stderr.
+	Notify func(line string)
+
 	// filesOnly stops the set-up before the workload, with the root open in this slot.
 	filesOnly *step.Slot
 	dryRun    bool
@@ -63,7 +67,7 @@ type Config struct {
 func newBox(hostNet bool, limits *limit.Enforcer, open func(cgroup.Group) (int, error)) (*Box, error) {
 	b := &Box{hostNet: hostNet, folderFD: -1}
 	b.isInit = true
-	if err := b.prepare(limits, open, &b.planned, &b.mapped, &b.networked, &b.released); err != nil {
+	if err := b.prepare(limits, open, &b.planned, &b.mapped, &b.networked, &b.released, &b.uplink.made); err != nil {
 		return nil, err
 	}
 	prelude := b.planPrelude()
@@ -83,7 +87,16 @@ func Begin(spec *boxspec.Spec) (*Box, error) {
 			return nil, errors.Join(err, group.Remove())
 		}
 	}
-	return begin(spec.HostNet, limits)
+	b, err := begin(spec.HostNet, limits)
+	if err != nil || spec.Net == nil {
+		return b, err
+	}
+	if b.uplink.Link, err = boxnet.Open(spec); err != nil {
+		b.Abort()
+		b.Close()
+		return nil, err
+	}
+	return b, nil
 }
 
 func begin(hostNet bool, limits *limit.Enforcer) (*Box, error) {
@@ -105,7 +118,10 @@ func (b *Box) MapIDs(ids idmap.Map) { b.waitForIDs = ids.Start(b.keeperPID) }
 func (b *Box) Run(config Config) error {
 	b.Own(config)
 	b.folderFD, b.hasName = step.Slot(config.FolderFD), 1
-	err := b.plan(config)
+	err := b.connect(config)
+	if err == nil {
+		err = b.plan(config)
+	}
 	if err == nil {
 		err = b.planned.Raise()
 	}
@@ -140,6 +156,8 @@ func (b *Box) start(config Config) (*Box, error) {
 
 // Close unmounts the box's files, after Wait. A launcher that is about to exit need not call it.
 func (b *Box) Close() {
+	b.uplink.watching.Wait()
+	b.uplink.Close()
 	b.closeSlots()
 	_ = b.released.Raise() // an eventfd that is far from full
 	b.reapKeeper()

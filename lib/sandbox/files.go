@@ -47,7 +47,7 @@ func OpenProc(pidfd int) (procfs.Dir, error) {
 func Mount(config Config) (root int, b *Box, err error) {
 	spec := *config.Spec
 	spec.HostNet, spec.Sysctls, spec.Secrets, spec.Init, spec.Process.Terminal = false, nil, nil, false, false
-	spec.Disks, spec.Devices = nil, nil
+	spec.Disks, spec.Devices, spec.Net = nil, nil, nil
 	config.Spec, config.filesOnly = &spec, new(step.Slot)
 	if b, err = begin(false, new(limit.Enforcer)); err == nil {
 		b, err = b.start(config)

@@ -42,6 +42,7 @@ func (b *Box) planNetwork(k *step.List) {
 	k.Add("bring up loopback", unix.SYS_IOCTL, socket, unix.SIOCSIFFLAGS, loopback)
 	k.Add("", unix.SYS_IOCTL, socket, unix.SIOCGSKNS).Into(&b.netNamespace)
 	k.Raise("", b.networked)
+	k.Raise("", b.uplink.made)
 }
 
 // planPrelude lists what the keeper's child can do before anything is known of the box.

@@ -52,7 +52,7 @@ func (p *planner) listMounts() error {
 		p.mounts = append(p.mounts, &attachment{Mount: mount})
 	}
 	own := []*attachment{{Mount: boxspec.Mount{Target: "/etc/hosts"}}, {Mount: boxspec.Mount{Target: "/etc/hostname"}}}
-	if p.Spec.HostNet {
+	if p.Spec.HostNet || p.Spec.Net != nil {
 		own = append(own, &attachment{Mount: boxspec.Mount{Target: "/etc/resolv.conf"}})
 	}
 	for _, mount := range own {

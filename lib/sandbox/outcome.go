@@ -50,7 +50,10 @@ func (p *Process) Wait() Outcome {
 	for n, _ := unix.Poll(fds, 0); n <= 0 && !HasEnded(fds); {
 		step.Poll(fds)
 	}
-	if !p.AwaitStart() {
+	if killed := p.killed.Load(); killed != nil && killed.err != nil {
+		return Outcome{Code: cli.ExitFailed, Err: killed.err}
+	}
+	if p.FlushNotices(); !p.AwaitStart() {
 		err := p.explain(p.failure())
 		return Outcome{Code: cli.ExitCode(err), Err: err}
 	}

@@ -1,9 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
-	"os"
-
 	"golang.org/x/sys/unix"
 
 	"kern/lib/step"
@@ -83,26 +80,6 @@ func (p *planner) stageNameFiles() error {
 		p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, staged, cloneOne).Into(mount.tree)
 	}
 	return nil
-}
-
-const loopbackHosts = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
-
-func (p *planner) nameFile(path string) (string, error) {
-	if path == "/etc/hostname" {
-		return p.Spec.Hostname + "\n", nil
-	}
-	content := loopbackHosts
-	if p.Spec.HostNet {
-		hosts, err := os.ReadFile(path)
-		if err != nil && !os.IsNotExist(err) {
-			return "", fmt.Errorf("--net host: %w", err)
-		}
-		if path == "/etc/resolv.conf" {
-			return string(hosts), nil
-		}
-		content = string(hosts) + "\n" + content
-	}
-	return content + "127.0.1.1\t" + p.Spec.Hostname + "\n", nil
 }
 
 // openConsole opens the workload's terminal, which is also /dev/console.

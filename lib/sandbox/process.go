@@ -30,6 +30,7 @@ type Process struct {
 	limits       *limit.Enforcer
 	cgroupFD     int // or 0
 	held         heldMemory
+	uplink       uplink
 	stopWatching func()
 
 	keeperPID, keeperFD int

@@ -16,7 +16,8 @@ type Usage = procfs.Usage
 type killing struct {
 	fault  Fault
 	signal unix.Signal
-	Usage  // taken beforehand: the kernel does not count processes that die with their PID 1
+	err    error // if it is kern that has failed
+	Usage        // taken beforehand: the kernel does not count processes that die with their PID 1
 }
 
 // Kill ends the command at once: a whole box, or the process group of a command

@@ -121,8 +121,11 @@ func (l *List) Await(what string, event Event) {
 }
 
 // Run runs the list to its end in a child that shares the caller's descriptors.
-func (l *List) Run() error {
-	pid, pidfd, err := l.Start(unix.CLONE_FILES)
+func (l *List) Run() error { return l.RunIn(0) }
+
+// RunIn is Run in new namespaces, of the kinds in flags.
+func (l *List) RunIn(flags uintptr) error {
+	pid, pidfd, err := l.Start(flags | unix.CLONE_FILES)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"syscall"
+	"time"
 )
 
 // echo serves TCP on ports 7 and 8, and on 9 for loopback only, and UDP on 7.
@@ -31,4 +34,18 @@ func echo() {
 		check(err)
 		datagrams.WriteTo(buffer[:n], client)
 	}
+}
+
+// datagram says whether a UDP server sends back what it gets.
+func datagram(address string) {
+	conn, err := net.Dial("udp", address)
+	check(err)
+	conn.SetDeadline(time.Now().Add(20 * time.Second))
+	fmt.Fprint(conn, "echoed")
+	reply := make([]byte, 64)
+	n, err := conn.Read(reply)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		n = copy(reply, "refused")
+	}
+	fmt.Println(string(reply[:n]))
 }

@@ -13,7 +13,7 @@ import (
 
 func main() {
 	var numbers [7]uintptr
-	for i, word := range os.Args[2:] {
+	for i, word := range os.Args[2:min(len(os.Args), 2+len(numbers))] {
 		n, _ := strconv.ParseUint(word, 0, 64)
 		numbers[i] = uintptr(n)
 	}
@@ -41,6 +41,10 @@ func main() {
 		for range numbers[1] {
 			check(exec.Command("/bin/true").Run())
 		}
+	case "dns": // ADDRESS NAME=ADDRESS...
+		serveDNS(os.Args[2], os.Args[3:])
+	case "datagram":
+		datagram(os.Args[2])
 	case "echo":
 		echo()
 	case "touch": // MEGABYTES

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"kern/lib/boxspec"
+	"kern/lib/publish"
+)
+
+type networkOptions struct {
+	mode, pod                               string
+	ports, attachments, aliases, dns, hosts []string
+	allow                                   []string
+}
+
+func (n *networkOptions) define(f *pflag.FlagSet) {
+	f.StringVar(&n.mode, "net", "none", "the network's `MODE`: none (loopback only), nat (outbound) or host; also --network")
+	f.StringArrayVarP(&n.ports, "publish", "p", nil, "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
+	f.StringArrayVar(&n.allow, "egress-allow", nil, "connect out, but only to the `LIST`, such as pypi.org,*.pythonhosted.org:443")
+	f.StringVar(&n.pod, "pod", "", "join the pod `NAME`")
+	f.StringArrayVar(&n.attachments, "pod-network", nil, "be on the pod's `NETWORK[:ADDRESS]` (default: its first)")
+	f.StringArrayVar(&n.aliases, "network-alias", nil, "answer to `NAME` too, in the pod")
+	f.StringArrayVar(&n.dns, "dns", nil, "ask the name server at `ADDRESS` in place of the host's")
+	f.StringArrayVar(&n.hosts, "add-host", nil, "add `NAME:ADDRESS` to /etc/hosts; NAME:host-gateway reaches the host's loopback")
+}
+
+func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
+	n := &o.network
+	var portsErr, dnsErr, hostsErr error
+	spec.Ports, portsErr = parseEach(n.ports, boxspec.ParsePort)
+	spec.DNS, dnsErr = parseEach(n.dns, boxspec.ParseNameServer)
+	spec.Hosts, hostsErr = parseEach(n.hosts, boxspec.ParseHost)
+	if err := cmp.Or(portsErr, dnsErr, hostsErr); err != nil {
+		return err
+	}
+	inPod, filtered := o.flags.Changed("pod"), len(n.allow) > 0
+	switch connected := n.mode != "none" || inPod || filtered; {
+	case !slices.Contains([]string{"none", "nat", "host"}, n.mode):
+		return fmt.Errorf("--net %s is not supported; use none, nat or host, or --pod for a network that boxes share", n.mode)
+	case inPod && (n.pod == "" || o.flags.Changed("net")):
+		return errors.New("--pod needs the name of a pod, which then gives the box its network; drop any --net")
+	case filtered && (inPod || o.flags.Changed("net") && n.mode != "nat"):
+		return errors.New("--egress-allow holds only for a box alone on --net nat, which it implies; drop --pod or --net")
+	case !inPod && len(n.attachments)+len(n.aliases) > 0:
+		return errors.New("--pod-network and --network-alias are for a member of a pod; add --pod")
+	case spec.HostNet && len(spec.Ports) > 0:
+		return errors.New("with --net host the box's ports are the host's already; drop -p")
+	case !connected && (len(spec.DNS) > 0 || slices.ContainsFunc(spec.Hosts, func(h boxspec.Host) bool { return h.Address == boxspec.HostGateway })):
+		return errors.New("--dns and host-gateway need a network, and the box has none; add --net nat")
+	case !connected || spec.HostNet:
+		return nil
+	}
+	spec.Net = &boxspec.Net{Pod: n.pod, Aliases: n.aliases}
+	for _, alias := range n.aliases {
+		if !boxspec.IsHostName(alias) {
+			return fmt.Errorf("--network-alias %s: use letters, digits, - and _, with dots between", alias)
+		}
+	}
+	for _, list := range n.allow {
+		spec.Net.Allow = append(spec.Net.Allow, strings.Split(list, ",")...)
+	}
+	if _, err := parseEach(spec.Net.Allow, boxspec.ParseDestination); err != nil {
+		return err
+	}
+	spec.Net.Attachments, err = parseEach(n.attachments, boxspec.ParseAttachment)
+	return err
+}
+
+// choosePorts settles the free ports of a detached box before its record is written. Its supervisor binds them again.
+func choosePorts(spec *boxspec.Spec) error {
+	publisher, err := publish.Bind(spec.Ports)
+	publisher.Close()
+	return err
+}
+
+func describeNetwork(spec *boxspec.Spec) (lines []string) {
+	for _, port := range spec.Ports {
+		lines = append(lines, "publish "+port.String())
+	}
+	switch net := spec.Net; {
+	case net == nil:
+		return lines
+	case net.Pod != "":
+		return append(lines, "join the pod "+net.Pod+", through kern-net")
+	case len(net.Allow) > 0:
+		return append(lines, "connect out through kern-net, only to "+strings.Join(net.Allow, ", "))
+	}
+	return append(lines, "connect out through kern-net")
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+const (
+	dnsPort = 53
+	// serverTime leaves a second server its turn before a client's usual five seconds are up.
+	serverTime = 4 * time.Second
+	clientTime = 6 * time.Second
+	maxAsking  = 1024
+)
+
+var asking = make(chan struct{}, maxAsking)
+
+func (p *pod) serveDNSDatagrams(conn net.Conn, from *plug) {
+	for query := make([]byte, 4096); ; {
+		_ = conn.SetReadDeadline(time.Now().Add(clientTime)) // reading tells of a failure
+		n, err := conn.Read(query)
+		if err != nil {
+			return
+		}
+		asking <- struct{}{}
+		go func(query []byte) {
+			if reply := p.resolve(query, from, "udp"); reply != nil {
+				_, _ = conn.Write(reply) // a datagram may be lost
+			}
+			<-asking
+		}(bytes.Clone(query[:n]))
+	}
+}
+
+func (p *pod) serveDNSStream(conn net.Conn, from *plug) {
+	for {
+		_ = conn.SetReadDeadline(time.Now().Add(clientTime)) // reading tells of a failure
+		query, err := readFramed(conn)
+		if err != nil || writeFramed(conn, p.resolve(query, from, "tcp")) != nil {
+			return
+		}
+	}
+}
+
+func readFramed(conn net.Conn) ([]byte, error) {
+	var size uint16
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	message := make([]byte, size)
+	_, err := io.ReadFull(conn, message)
+	return message, err
+}
+
+func writeFramed(conn net.Conn, message []byte) error {
+	_, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(message))), message...))
+	return err
+}
+
+// resolve returns the reply to a query, or nil for what is none.
+func (p *pod) resolve(raw []byte, from *plug, protocol string) []byte {
+	var query dnsmessage.Message
+	if query.Unpack(raw) != nil || query.Response || len(query.Questions) != 1 {
+		return nil
+	}
+	m, name := from.member, strings.ToLower(strings.TrimSuffix(query.Questions[0].Name.String(), "."))
+	if addresses := p.find(name, m); len(addresses) > 0 {
+		return reply(query, dnsmessage.RCodeSuccess, addresses)
+	}
+	switch {
+	case from.wire.Internal, m.guard.filters() && !m.guard.mayResolve(name):
+		return reply(query, dnsmessage.RCodeNameError, nil)
+	case m.guard.filters():
+		return m.resolveAllowed(query, name)
+	}
+	for _, server := range m.servers() {
+		if answer, err := ask(protocol, server, raw); err == nil {
+			return answer
+		}
+	}
+	return reply(query, dnsmessage.RCodeServerFailure, nil)
+}
+
+// resolveAllowed asks anew, so that nothing but the name leaves the box, and nothing but addresses comes back.
+func (m *member) resolveAllowed(query dnsmessage.Message, name string) []byte {
+	if query.Questions[0].Type != dnsmessage.TypeA {
+		return reply(query, dnsmessage.RCodeSuccess, nil)
+	}
+	resolver := new(net.Resolver)
+	if len(m.nameServers) > 0 {
+		var turn atomic.Uint32
+		servers := m.servers()
+		resolver.Dial = func(ctx context.Context, protocol, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, protocol, servers[int(turn.Add(1)-1)%len(servers)])
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), clientTime)
+	defer cancel()
+	addresses, err := resolver.LookupNetIP(ctx, "ip4", name+".")
+	if failure, ok := errors.AsType[*net.DNSError](err); ok && !failure.IsNotFound {
+		return reply(query, dnsmessage.RCodeServerFailure, nil)
+	}
+	for i := range addresses {
+		addresses[i] = addresses[i].Unmap()
+	}
+	if addresses = m.guard.grant(name, addresses); len(addresses) == 0 {
+		return reply(query, dnsmessage.RCodeNameError, nil)
+	}
+	return reply(query, dnsmessage.RCodeSuccess, addresses)
+}
+
+// maxAnswers fit the 512 bytes that every client takes, unless the name is very long.
+const maxAnswers = 16
+
+func reply(query dnsmessage.Message, code dnsmessage.RCode, addresses []netip.Addr) []byte {
+	message := dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: query.ID, Response: true, RecursionDesired: query.RecursionDesired, RecursionAvailable: true, RCode: code},
+		Questions: query.Questions,
+	}
+	for _, address := range addresses[:min(len(addresses), maxAnswers)] {
+		if question := query.Questions[0]; question.Type == dnsmessage.TypeA {
+			message.Answers = append(message.Answers, dnsmessage.Resource{
+				Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 1},
+				Body:   &dnsmessage.AResource{A: address.As4()},
+			})
+		}
+	}
+	packed, _ := message.Pack() // of a name that was unpacked
+	return packed
+}
+
+// servers reads the host's file each time, since a laptop changes networks while its boxes run.
+func (m *member) servers() (servers []string) {
+	addresses := m.nameServers
+	if len(addresses) == 0 {
+		content, _ := os.ReadFile("/etc/resolv.conf")
+		for line := range strings.Lines(string(content)) {
+			if words := strings.Fields(line); len(words) > 1 && words[0] == "nameserver" {
+				addresses = append(addresses, words[1])
+			}
+		}
+	}
+	if len(addresses) == 0 { // as the C library has it
+		addresses = []string{"127.0.0.1"}
+	}
+	for _, address := range addresses {
+		servers = append(servers, net.JoinHostPort(address, strconv.Itoa(dnsPort)))
+	}
+	return servers
+}
+
+func ask(protocol, server string, query []byte) ([]byte, error) {
+	conn, err := net.DialTimeout(protocol, server, serverTime)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(serverTime)) // using it tells of a failure
+	if protocol == "tcp" {
+		if err := writeFramed(conn, query); err != nil {
+			return nil, err
+		}
+		return readFramed(conn)
+	}
+	if _, err := conn.Write(query); err != nil {
+		return nil, err
+	}
+	answer := make([]byte, 8192)
+	n, err := conn.Read(answer)
+	return answer[:n], err
+}

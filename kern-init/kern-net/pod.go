@@ -1,0 +1,177 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"kern/lib/boxnet"
+	"kern/lib/boxspec"
+)
+
+// A pod is the networks and who is on them.
+type pod struct {
+	record boxnet.Pod
+	fabric *fabric
+
+	mu     sync.RWMutex
+	plugs  map[netip.Addr]*plug
+	latest map[*wire]netip.Addr // given out, so that an address rests before it is used again
+}
+
+// A member is one run of a box.
+type member struct {
+	names       []string
+	nameServers []string
+	plugs       []*plug
+	guard       *guard
+	uploads     sync.RWMutex // read-locked by each connection that may still have something of the box's to pass on
+}
+
+// A plug is a member's place on one network.
+type plug struct {
+	member  *member
+	wire    *wire
+	address netip.Addr
+	port    int // the index of its veth's outer end
+}
+
+func newPod(record boxnet.Pod) (p *pod, err error) {
+	p = &pod{record: record, plugs: map[netip.Addr]*plug{}, latest: map[*wire]netip.Addr{}}
+	if p.fabric, err = newFabric(record); err != nil {
+		return nil, err
+	}
+	return p, p.startStack()
+}
+
+func (p *pod) plugAt(address netip.Addr) *plug {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.plugs[address]
+}
+
+func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *member, err error) {
+	m = &member{nameServers: request.NameServers}
+	for _, name := range request.Names {
+		m.names = append(m.names, strings.ToLower(name))
+	}
+	if m.guard, err = newGuard(request, p.record.Networks, reporter(conn)); err != nil {
+		return nil, err
+	}
+	attachments := request.Attachments
+	if len(attachments) == 0 {
+		attachments = []boxspec.Attachment{{Network: p.record.Networks[0].Name}}
+	}
+	for _, attachment := range attachments {
+		err = p.addPlug(m, attachment)
+		// The last run of the same box may not quite have left.
+		for until := time.Now().Add(lastWords + time.Second); errors.Is(err, errTaken) && time.Now().Before(until); time.Sleep(time.Millisecond) {
+			err = p.addPlug(m, attachment)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = p.fabric.connect(m.plugs, namespace)
+	}
+	if err != nil {
+		p.leave(m)
+	}
+	return m, err
+}
+
+var errTaken = errors.New("another box has that address")
+
+func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
+	i := slices.IndexFunc(p.fabric.wires, func(w *wire) bool { return w.Name == attachment.Network })
+	if i < 0 {
+		return fmt.Errorf("pod %s has no network %s; 'kern pod ls' lists those that it has", p.record.Name, attachment.Network)
+	}
+	w := p.fabric.wires[i]
+	if slices.ContainsFunc(m.plugs, func(other *plug) bool { return other.wire == w }) {
+		return fmt.Errorf("--pod-network %s is given twice", w.Name)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	address, _ := netip.ParseAddr(attachment.Address) // invalid for any
+	switch {
+	case !address.IsValid():
+		if address = p.freeAddress(w); !address.IsValid() {
+			return fmt.Errorf("network %s has no free address; create the pod with a larger subnet", w.Name)
+		}
+	case !w.holds(address):
+		return fmt.Errorf("--pod-network %s:%s: the address must lie in %s, after the gateway's and before the last", w.Name, address, w.Subnet)
+	case p.plugs[address] != nil:
+		return fmt.Errorf("--pod-network %s:%s: %w", w.Name, address, errTaken)
+	}
+	p.plugs[address] = &plug{member: m, wire: w, address: address}
+	m.plugs = append(m.plugs, p.plugs[address])
+	return nil
+}
+
+// freeAddress goes down from the top of the subnet, since people choose fixed addresses near the bottom.
+func (p *pod) freeAddress(w *wire) netip.Addr {
+	address := p.latest[w]
+	for range 1 << (32 - w.Subnet.Bits()) {
+		if address = address.Prev(); !w.holds(address) {
+			address = w.lastAddress()
+		}
+		if p.plugs[address] == nil {
+			p.latest[w] = address
+			return address
+		}
+	}
+	return netip.Addr{}
+}
+
+// lastWords is how long what a box has sent may take to get out after its end.
+const lastWords = 5 * time.Second
+
+func (p *pod) leave(m *member) {
+	p.mu.Lock()
+	m.names = nil
+	p.mu.Unlock()
+	for until := time.Now().Add(lastWords); !m.uploads.TryLock() && time.Now().Before(until); {
+		time.Sleep(time.Millisecond)
+	}
+	p.fabric.disconnect(m.plugs)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, plug := range m.plugs {
+		delete(p.plugs, plug.address)
+	}
+}
+
+func (m *member) answer() boxnet.Answer {
+	answer := boxnet.Answer{NameServer: mainPlug(m.plugs).wire.Gateway()}
+	for _, plug := range m.plugs {
+		answer.Addresses = append(answer.Addresses, plug.address)
+	}
+	return answer
+}
+
+// mainPlug is the first that leads out, or else the first.
+func mainPlug(plugs []*plug) *plug {
+	return plugs[max(0, slices.IndexFunc(plugs, func(p *plug) bool { return !p.wire.Internal }))]
+}
+
+// find returns the addresses of the members with a name, on the networks that they share with asker.
+func (p *pod) find(name string, asker *member) (addresses []netip.Addr) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	found := map[*member]bool{}
+	for _, own := range asker.plugs {
+		for _, other := range p.plugs {
+			if other.wire == own.wire && !found[other.member] && slices.Contains(other.member.names, name) {
+				addresses, found[other.member] = append(addresses, other.address), true
+			}
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,120 @@
+package boxspec
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// A Net is a box's place on the networks of kern-net: those of a pod, or else one of its own.
+type Net struct {
+	Pod         string       `json:"pod,omitempty"`
+	Attachments []Attachment `json:"attachments,omitempty"` // none for the first network
+	Aliases     []string     `json:"aliases,omitempty"`
+	Allow       []string     `json:"egress_allow,omitempty"` // if any, all that it may reach
+}
+
+// An Attachment puts a box on one of its pod's networks.
+type Attachment struct {
+	Network string `json:"network"`
+	Address string `json:"address,omitempty"` // empty for any
+}
+
+// ParseAttachment parses NETWORK[:ADDRESS].
+func ParseAttachment(text string) (Attachment, error) {
+	network, address, fixed := strings.Cut(text, ":")
+	if parsed, err := netip.ParseAddr(address); fixed && (err != nil || !parsed.Is4()) {
+		return Attachment{}, fmt.Errorf("--pod-network %s: write NETWORK, or NETWORK:ADDRESS with an IPv4 address", text)
+	}
+	return Attachment{network, address}, nil
+}
+
+// A Host is a line of a box's /etc/hosts.
+type Host struct {
+	Name    string `json:"name"`
+	Address string `json:"address"` // or HostGateway
+}
+
+// HostGateway stands for the address at which a box reaches the host's loopback.
+const HostGateway = "host-gateway"
+
+// ParseHost parses NAME:ADDRESS or NAME=ADDRESS.
+func ParseHost(text string) (Host, error) {
+	name, address, found := strings.Cut(text, "=")
+	if !found {
+		name, address, _ = strings.Cut(text, ":")
+	}
+	address = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]")
+	if parsed, err := netip.ParseAddr(address); !IsHostName(name) || address != HostGateway && (err != nil || parsed.Zone() != "") {
+		return Host{}, fmt.Errorf("--add-host %s: write NAME:ADDRESS, with an address in numbers or the word %s", text, HostGateway)
+	}
+	return Host{name, address}, nil
+}
+
+// ParseNameServer checks an address for --dns.
+func ParseNameServer(text string) (string, error) {
+	if parsed, err := netip.ParseAddr(text); err != nil || parsed.Zone() != "" {
+		return "", fmt.Errorf("--dns %s: give an address in numbers", text)
+	}
+	return text, nil
+}
+
+// IsHostName reports whether DNS can carry a name, and a file hold it as one word.
+func IsHostName(name string) bool {
+	for label := range strings.SplitSeq(name, ".") {
+		if len(label) == 0 || len(label) > 63 || strings.Trim(strings.ToLower(label), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return false
+		}
+	}
+	return len(name) <= 253 && !strings.ContainsFunc(name, func(r rune) bool { return r > '~' })
+}
+
+// A Destination is one entry of --egress-allow.
+type Destination struct {
+	Name      string       // in lower case; it may start with "*."
+	Addresses netip.Prefix // in place of a name
+	Port      int          // 0 for any
+}
+
+// ParseDestination parses NAME, *.NAME, ADDRESS or ADDRESS/BITS, with an optional :PORT.
+func ParseDestination(text string) (Destination, error) {
+	d, err := parseDestination(strings.TrimSpace(text))
+	if err != nil {
+		return d, fmt.Errorf("--egress-allow %q: %w", text, err)
+	}
+	return d, nil
+}
+
+func parseDestination(text string) (d Destination, err error) {
+	invalid := errors.New("write a name such as pypi.org or *.pythonhosted.org, or an IPv4 address or range, with an optional :PORT")
+	host, port, hasPort := strings.Cut(text, ":")
+	if hasPort {
+		if d.Port, err = parseWhole(port, 1, 65535); err != nil {
+			return d, invalid
+		}
+	}
+	if strings.Trim(host, "0123456789./") != "" {
+		if d.Name = strings.ToLower(strings.TrimSuffix(host, ".")); !IsHostName(strings.TrimPrefix(d.Name, "*.")) {
+			return d, invalid
+		}
+		return d, nil
+	}
+	if !strings.Contains(host, "/") {
+		host += "/32"
+	}
+	if d.Addresses, err = netip.ParsePrefix(host); err != nil {
+		return d, invalid
+	} else if address := d.Addresses.Addr(); address.IsLoopback() || address.IsLinkLocalUnicast() {
+		return d, errors.New("no box can dial a loopback or link-local address; for the host's own services use --add-host NAME:" + HostGateway)
+	}
+	return d, nil
+}
+
+// Matches reports whether a name, in lower case and with no final dot, is the destination's.
+func (d Destination) Matches(name string) bool {
+	if parent, wild := strings.CutPrefix(d.Name, "*"); wild {
+		return strings.HasSuffix(name, parent)
+	}
+	return d.Name != "" && name == d.Name
+}

@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxnet"
+	"kern/lib/boxspec"
+	"kern/lib/cli"
+	"kern/lib/step"
+)
+
+// An uplink is a box's part in kern-net.
+type uplink struct {
+	*boxnet.Link
+	boxnet.Answer
+	made     step.Event // the keeper has the network namespace
+	notify   func(string)
+	watching sync.WaitGroup
+}
+
+// Addresses are the box's on the networks of kern-net, after Run.
+func (b *Box) Addresses() []netip.Addr { return b.uplink.Addresses }
+
+func (b *Box) connect(config Config) (err error) {
+	if b.uplink.Link == nil {
+		return nil
+	}
+	fds := append(b.EndFDs(), unix.PollFd{Fd: int32(b.uplink.made), Events: unix.POLLIN})
+	if step.Poll(fds); HasEnded(fds) {
+		return errors.New("the box ended before it had a network")
+	}
+	if b.uplink.notify = config.Notify; config.Notify == nil {
+		b.uplink.notify = func(line string) { cli.Notice("%s", line) }
+	}
+	if b.uplink.Answer, err = b.uplink.Attach(int(b.netNamespace)); err != nil {
+		return err
+	}
+	b.uplink.watching.Go(func() {
+		fds[len(fds)-1].Fd = int32(b.uplink.FD())
+		for step.Poll(fds); !HasEnded(fds); step.Poll(fds) {
+			if err := b.uplink.Drain(b.uplink.notify); err != nil {
+				b.killed.CompareAndSwap(nil, &killing{err: err})
+				_ = b.aborted.Raise() // an eventfd that is far from full
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// FlushNotices passes on what kern-net has last had to say, once the box has ended. Wait does so too.
+func (p *Process) FlushNotices() {
+	if p.uplink.Addresses != nil {
+		_ = p.uplink.Drain(p.uplink.notify) // the box needs it no more
+	}
+}
+
+// nameFile is the content of a file of /etc that tells the box its names.
+func (p *planner) nameFile(path string) (string, error) {
+	if path == "/etc/hostname" {
+		return p.Spec.Hostname + "\n", nil
+	}
+	var hosts []byte
+	if isResolver := path == "/etc/resolv.conf"; p.Spec.HostNet || isResolver {
+		var err error
+		if hosts, err = os.ReadFile(path); err != nil && !os.IsNotExist(err) {
+			return "", fmt.Errorf("the box's network needs the host's %w", err)
+		} else if isResolver {
+			return p.resolverFile(string(hosts)), nil
+		}
+		hosts = append(hosts, '\n')
+	}
+	// The first line with a name wins.
+	content := ""
+	for _, host := range p.Spec.Hosts {
+		if host.Address == boxspec.HostGateway {
+			if host.Address = boxnet.HostAddress.String(); p.Spec.HostNet {
+				host.Address = "127.0.0.1"
+			}
+		}
+		content += host.Address + "\t" + host.Name + "\n"
+	}
+	own := "127.0.1.1"
+	if addresses := p.box.Addresses(); len(addresses) > 0 {
+		own = addresses[0].String()
+	}
+	return content + string(hosts) + "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n" + own + "\t" + p.Spec.Hostname + "\n", nil
+}
+
+// resolverFile is the host's, with other servers if the box has any.
+func (p *planner) resolverFile(hosts string) (content string) {
+	servers, net := p.Spec.DNS, p.Spec.Net
+	if net != nil {
+		servers = []string{p.box.uplink.NameServer.String()}
+	} else if len(servers) == 0 {
+		return hosts
+	}
+	for _, server := range servers {
+		content += "nameserver " + server + "\n"
+	}
+	if net != nil && len(net.Allow) > 0 { // a search list would only lead to names that are denied
+		return content
+	}
+	for line := range strings.Lines(hosts) {
+		if words := strings.Fields(line); len(words) > 1 && (words[0] == "search" || words[0] == "domain" || words[0] == "options") {
+			content += strings.Join(words, " ") + "\n"
+		}
+	}
+	if net != nil && net.Pod != "" { // so that a member is found before a namesake on the search list
+		content += "options ndots:0\n"
+	}
+	return content
+}
