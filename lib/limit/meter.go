@@ -35,6 +35,16 @@ type meter struct {
 // as far as it takes to tell whether that is over the cap.
 func (m *meter) used(limits boxspec.Limits) int64 {
 	pids := m.PIDs()
+	used, sure := m.pass(pids, limits)
+	// A slow pass, or one with an old list of memfds, may find memory both where it was and where it went.
+	if used > limits.Memory && (m.files.forgetOld() || !sure) {
+		again, _ := m.pass(pids, limits)
+		return min(used, again)
+	}
+	return used
+}
+
+func (m *meter) pass(pids []int, limits boxspec.Limits) (used int64, sure bool) {
 	certain := m.files.measure(m.Subject, pids)
 	// Processes can share private pages only with those forked from the same exec.
 	families := map[uint64][]procfs.Footprint{}
@@ -61,33 +71,35 @@ func (m *meter) used(limits boxspec.Limits) int64 {
 		least.Add(largest)
 	}
 	if weigh(most) <= limits.Memory {
-		return weigh(most)
+		return weigh(most), true
 	} else if weigh(least) > limits.Memory {
-		return weigh(least)
+		return weigh(least), true
 	}
-	// A process that exits during a pass hands its share to others, so one pass can count it twice.
-	used := weigh(m.apportion(families))
-	if used > limits.Memory {
-		used = min(used, weigh(m.apportion(families)))
-	}
-	return max(used, weigh(least))
+	return max(weigh(m.apportion(families)), weigh(least)), false
 }
 
 // apportion divides each page among its users. That walks their page tables, so it is spared where it can be.
 func (m *meter) apportion(families map[uint64][]procfs.Footprint) (total procfs.Pages) {
+	shares := map[procfs.Footprint]procfs.Pages{}
 	for _, family := range families {
-		sizes := map[int]procfs.Pages{}
+		cached := map[int]int64{}
 		for _, print := range family {
-			sizes[print.PID] = print.Pages
+			cached[print.PID] = print.Cached
 		}
 		for _, print := range family {
-			switch parent, related := sizes[print.Parent]; {
-			case related && print.Unused && parent == print.Pages: // between vfork and exec, in its parent's memory
+			switch parent, related := cached[print.Parent]; {
+			case related && print.Unused && parent == print.Cached:
+				// Between vfork and exec, in its parent's memory: a true fork starts without the mapped code.
 			case len(family) == 1 && print.Shared == 0:
 				total.Add(print.Pages)
 			default:
-				total.Add(m.Proc.Share(print, m.files.counted))
+				shares[print] = m.Proc.Share(print, m.files.counted)
 			}
+		}
+	}
+	for print, share := range shares {
+		if m.Proc.Stayed(print) { // else its share has passed to those that were read after it
+			total.Add(share)
 		}
 	}
 	return total

@@ -18,6 +18,7 @@ type sharedFiles struct {
 	hasSegments  bool
 	memfds       map[uint64]int64 // sizes, by inode
 	hostShared   int64            // when memfds was made
+	trusted      bool             // memfds is from an earlier measure
 }
 
 // rescanStep is the change in the host's shared memory after which descriptors are looked through again.
@@ -38,13 +39,22 @@ func (f *sharedFiles) measure(subject Subject, pids []int) (total int64) {
 
 	var host unix.Sysinfo_t
 	_ = unix.Sysinfo(&host) // cannot fail
-	if shared := int64(host.Sharedram) * int64(host.Unit); f.memfds == nil || max(shared-f.hostShared, f.hostShared-shared) >= rescanStep {
+	shared := int64(host.Sharedram) * int64(host.Unit)
+	if f.trusted = f.memfds != nil && max(shared-f.hostShared, f.hostShared-shared) < rescanStep; !f.trusted {
 		f.hostShared, f.memfds = shared, findMemfds(subject, pids)
 	}
 	for _, size := range f.memfds {
 		total += size
 	}
 	return total
+}
+
+// forgetOld drops memfds that the last measure took on trust, as one may have closed while other shared memory grew.
+func (f *sharedFiles) forgetOld() (forgot bool) {
+	if forgot = f.trusted && len(f.memfds) > 0; forgot {
+		f.memfds = nil
+	}
+	return forgot
 }
 
 // counted reports whether measure has included the file behind a mapping.

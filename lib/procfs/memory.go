@@ -24,6 +24,7 @@ func (p *Pages) Add(other Pages) {
 type Footprint struct {
 	Pages
 	PageTables  int64
+	Cached      int64 // of files on a disk
 	PID, Parent int
 	Family      uint64 // the same for all that were forked since one exec
 	Unused      bool   // it has hardly touched a page itself
@@ -36,20 +37,27 @@ const fewFaults = 100
 
 // Footprint is cheap: it reads counters that the kernel keeps anyway.
 func (d Dir) Footprint(pid int) (Footprint, bool) {
-	thread, status := pid, d.read(pid, "status")
+	// In this order, a process that execs or exits meanwhile cannot bring its old family's pages to another.
+	thread, s, status := pid, d.stat(pid), d.read(pid, "status")
 	// A first thread that has ended shows no memory, though the others go on.
 	if value(status, "RssAnon") == "" {
 		if threads := d.threads(pid); len(threads) > 1 {
 			thread = threads[len(threads)-1]
-			status = d.read(thread, "status")
+			s, status = d.stat(thread), d.read(thread, "status")
 		}
 	}
-	s := d.stat(thread)
 	return Footprint{
 		Pages:      Pages{number(status, "RssAnon") << 10, number(status, "RssShmem") << 10, number(status, "VmSwap") << 10},
 		PageTables: number(status, "VmPTE") << 10,
+		Cached:     number(status, "RssFile") << 10,
 		PID:        pid, Parent: int(s.number(4)), Family: uint64(s.number(28)), Unused: s.number(10) < fewFaults, thread: thread,
 	}, len(s) > 0
+}
+
+// Stayed reports whether a process has neither ended nor executed another program since its footprint was taken.
+func (d Dir) Stayed(print Footprint) bool {
+	s := d.stat(print.thread)
+	return len(s) > 0 && uint64(s.number(28)) == print.Family
 }
 
 // A Mapping is the file behind part of an address space.

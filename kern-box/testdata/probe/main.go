@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -32,15 +33,22 @@ func main() {
 		syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PDEATHSIG, 0, 0)
 		fmt.Println(syscall.Setuid(int(numbers[0])))
 		fmt.Println(syscall.Exec("/bin/sh", []string{"sh", "-c", "setsid sleep 1000 & echo ready; wait"}, nil))
-	case "anonymous", "huge", "threads", "shared", "memfd", "segment": // MEGABYTES MILLISECONDS
+	case "anonymous", "huge", "threads", "forks", "shared", "memfd", "segment": // MEGABYTES MILLISECONDS
 		hog(os.Args[1], int(numbers[0])<<20)
 		fmt.Println("held")
 		time.Sleep(time.Duration(numbers[1]) * time.Millisecond)
 	case "spawn": // MEGABYTES TIMES; each child starts in its parent's memory
 		hog("anonymous", int(numbers[0])<<20)
-		for range numbers[1] {
-			check(exec.Command("/bin/true").Run())
+		go churn()
+		var all sync.WaitGroup
+		for range 4 {
+			all.Go(func() {
+				for range numbers[1] / 4 {
+					check(exec.Command("/bin/true").Run())
+				}
+			})
 		}
+		all.Wait()
 	case "touch": // MEGABYTES
 		touch(make([]byte, numbers[0]<<20))
 	}
