@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -95,6 +96,16 @@ func TestCgroupOfTheCallerIsNotEscaped(t *testing.T) {
 	run("kern run -m 64m kern box --image busybox" + overeat).Exits(137).Says("out of memory")
 }
 
+func TestCgroupWithNoCapOutlivesAVictim(t *testing.T) {
+	l := user(t)
+	dir, run := l.slice(allControllers)
+	if err := os.WriteFile(dir+"/memory.max", []byte("96m"), 0); err != nil {
+		t.Fatal(err)
+	}
+	run(`kern box --image busybox -v $PROBE:/probe -- sh -c '/probe anonymous 200 20000; echo $?'`).Prints("137")
+	run("kern box --image busybox" + overeat).Exits(137).Says("out of memory")
+}
+
 func TestCgroupLimitsCannotBeRaisedFromInside(t *testing.T) {
 	dir, run := user(t).slice(allControllers)
 	run(`kern box --image busybox --privileged --cap-add ALL -m 64m -v $PROBE:/probe -- sh -c '
@@ -105,7 +116,9 @@ func TestCgroupLimitsCannotBeRaisedFromInside(t *testing.T) {
 func TestCgroupsGoWhoeverIsKilled(t *testing.T) {
 	l := user(t)
 	dir, run := l.slice(allControllers)
-	for _, victims := range []string{"supervisor", "keeper", "supervisor keeper"} {
+	swept := regexp.MustCompile(`"cgroups":[1-9]`) // it may take those of other tests too
+	// The keeper dies first, since the kernel would wake it as an orphan, and it would clear up.
+	for _, victims := range []string{"supervisor", "keeper", "keeper supervisor"} {
 		run("kern box db --image busybox -d -- sleep 1000").Exits(0)
 		supervisor, keeper, workload := l.processes("db")
 		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
@@ -114,8 +127,8 @@ func TestCgroupsGoWhoeverIsKilled(t *testing.T) {
 			}
 		}
 		kerntest.AwaitEnd(t, supervisor, keeper, workload)
-		if victims == "supervisor keeper" {
-			kerntest.Eventually(t, "gc removes the cgroup", func() bool { return strings.Contains(run("kern gc --json").Stdout, `"cgroups":1`) })
+		if victims == "keeper supervisor" {
+			kerntest.Eventually(t, "gc removes the cgroup", func() bool { return swept.MatchString(run("kern gc --json").Stdout) })
 		}
 		awaitNoGroups(t, dir)
 	}

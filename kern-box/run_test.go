@@ -18,6 +18,8 @@ func TestRunIsAnOrdinaryCommand(t *testing.T) {
 	l.Shell(`kern run -m 1g -- echo --memory vcpu:x; nohup kern run sh -c 'kill -HUP $$; echo alive'`).Prints("--memory vcpu:x", "alive")
 	l.Kern("run", "--", "sh", "-c", "exit 9").Exits(9)
 	l.Kern("run", "sh", "-c", "kill -USR1 $$").Exits(138)
+	l.Kern("run", "sh", "-c", "kill -SYS $$").Exits(159).Quietly()
+	l.Shell(`env -u PATH "$(command -v kern)" run echo found`).Prints("found")
 	l.Kern("run", "nope").Exits(127).Says("not found")
 	l.Kern("run", "/etc").Exits(126)
 	l.Kern("run", "-m", "1g").Refuses("give a command")
@@ -50,6 +52,10 @@ func TestRunLeavesNothingRunning(t *testing.T) {
 	started := kerntest.Descendants(run.Process.Pid)
 	run.Signal(syscall.SIGKILL)
 	kerntest.AwaitEnd(t, started...)
+}
+
+func TestRunSparesWhatItDidNotStart(t *testing.T) {
+	host(t).Shell(`(sh -c 'sleep 1; echo spared; :' & exec kern run --pids-limit 1 sleep 0.3) | cat`).Prints("spared").Quietly()
 }
 
 func TestRunWithLandlock(t *testing.T) {

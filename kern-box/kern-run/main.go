@@ -46,6 +46,10 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
+	env := os.Environ()
+	if _, set := os.LookupEnv("PATH"); !set { // an empty one would mean the working folder
+		env = append(env, "PATH=/usr/local/bin:/usr/bin:/bin")
+	}
 	// Caught from before the start, so that no signal is lost or leaves the command unwatched.
 	started := make(chan *sandbox.Process, 1)
 	relay.OnSignal(func(caught unix.Signal) {
@@ -54,7 +58,7 @@ func run(args []string) error {
 			process.Signal(caught)
 		}
 	})
-	process, err := sandbox.RunOnHost(&boxspec.Process{Args: words, Env: os.Environ()}, limits, opts.Writable)
+	process, err := sandbox.RunOnHost(&boxspec.Process{Args: words, Env: env}, limits, opts.Writable)
 	if err != nil {
 		return err
 	}

@@ -22,10 +22,13 @@ func (d Dir) threads(pid int) []int { return d.numbered(strconv.Itoa(pid) + "/ta
 // ListsChildren reports whether the kernel has what Descendants needs.
 func ListsChildren() bool { return unix.Access("/proc/thread-self/children", unix.F_OK) == nil }
 
-// Descendants lists every process below one, parents first.
-func (d Dir) Descendants(root int) []int {
+// Descendants lists every process below one, parents first, but for those spared and all below them.
+func (d Dir) Descendants(root int, spared ...int) []int {
 	found := []int{root}
 	seen := map[int]bool{root: true} // an orphan can be met under both of its parents
+	for _, pid := range spared {
+		seen[pid] = true
+	}
 	for i := 0; i < len(found); i++ {
 		for _, thread := range d.threads(found[i]) {
 			for word := range strings.FieldsSeq(d.read(found[i], "task/"+strconv.Itoa(thread)+"/children")) {
@@ -51,6 +54,11 @@ func ThreadsBeside(pid int) (tids []int) {
 		}
 	}
 	return tids
+}
+
+// HasOwnUser reports whether a thread's real user is the caller's.
+func HasOwnUser(tid int) bool {
+	return strings.HasPrefix(value(Host.read(tid, "status"), "Uid"), strconv.Itoa(os.Getuid())+"\t")
 }
 
 // LastPID is the number that the kernel gave out last, or 0 if it does not say.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,13 +20,14 @@ import (
 
 // RunOnHost starts a command with limits and no box. It keeps the caller's
 // descriptors, terminal and process group. With any writable paths, it can write nowhere else.
-// The caller must have no other children from here on, since all are taken to be the command's.
+// The caller must start no other children from here on, since all are taken to be the command's.
 func RunOnHost(command *boxspec.Process, limits boxspec.Limits, writable []string) (p *Process, err error) {
 	enforcer, err := limit.New(limits, false)
 	if err != nil {
 		return nil, err
 	}
 	p = &Process{spec: command, onHost: true}
+	bystanders.pids = procfs.Host.Descendants(os.Getpid())
 	if err := p.startOnHost(enforcer, writable); err != nil {
 		return nil, errors.Join(err, enforcer.Group().Remove())
 	}
@@ -34,6 +37,22 @@ func RunOnHost(command *boxspec.Process, limits boxspec.Limits, writable []strin
 		}
 	}()
 	return p, nil
+}
+
+// bystanders are the processes that the launcher had below it before the command,
+// such as the tee that a shell starts for >(tee log) before it executes kern.
+var bystanders struct {
+	sync.Mutex
+	pids []int
+}
+
+// commandProcesses lists all that the launcher, a subreaper, has started.
+func commandProcesses() []int {
+	bystanders.Lock()
+	defer bystanders.Unlock()
+	// The number of one that has ended may be given to one of the command's.
+	bystanders.pids = slices.DeleteFunc(bystanders.pids, func(pid int) bool { return unix.Kill(pid, 0) == unix.ESRCH })
+	return procfs.Host.Descendants(os.Getpid(), bystanders.pids...)
 }
 
 func (p *Process) startOnHost(enforcer *limit.Enforcer, writable []string) error {
@@ -112,7 +131,7 @@ func endDescendants(group cgroup.Group) {
 			pid, _ = unix.Wait4(-1, nil, unix.WNOHANG, nil)
 		}
 		left := false
-		for _, pid := range procfs.Host.Descendants(os.Getpid()) {
+		for _, pid := range commandProcesses() {
 			left = unix.Kill(pid, unix.SIGKILL) != unix.EPERM || left
 		}
 		if !left && group.Remove() == nil {

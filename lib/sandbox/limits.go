@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"os"
 	"os/signal"
 	"slices"
 	"sync"
@@ -40,7 +39,7 @@ func (p *Process) ownsLimits() bool { return p.isInit || p.onHost }
 func (p *Process) subject() limit.Subject {
 	if p.onHost {
 		return limit.Subject{Proc: p.proc(), Enter: func(*step.List) {}, PIDs: func() []int {
-			return slices.DeleteFunc(p.proc().Descendants(os.Getpid()), func(pid int) bool { return pid == p.keeperPID })
+			return slices.DeleteFunc(commandProcesses(), func(pid int) bool { return pid == p.keeperPID })
 		}}
 	}
 	subject := limit.Subject{Proc: p.proc(), PIDs: p.proc().PIDs, SysV: int(p.held.sysV), Enter: func(l *step.List) {
@@ -102,7 +101,9 @@ func (p *Process) settle(outcome *Outcome, keeperKilled bool) {
 		outcome.Fault, outcome.PeakMemory = killed.fault, max(outcome.PeakMemory, killed.PeakMemory)
 	}
 	if group != "" {
-		if outcome.CPU = group.CPU(); group.RanOutOfMemory() {
+		// With no cap of its own, the kernel picks single victims, and the command may well go on without one.
+		whole := p.limits.By.Memory == boxspec.ByCgroup || p.status.Signal() == unix.SIGKILL
+		if outcome.CPU = group.CPU(); whole && group.RanOutOfMemory() {
 			outcome.Fault = FaultOOM
 		}
 	}

@@ -75,7 +75,7 @@ func (p *Process) Wait() Outcome {
 	}
 	signal := status.Signal()
 	switch killed := p.killed.Load(); {
-	case signal == unix.SIGSYS:
+	case signal == unix.SIGSYS && !p.onHost: // where kern has set no filter
 		outcome.Fault = FaultEscapeBlocked
 	case signal == unix.SIGKILL && killed != nil:
 		signal, outcome.Fault = killed.signal, killed.fault
