@@ -56,3 +56,23 @@ func TestTheWatchCannotBeSuspended(t *testing.T) {
 		kern box --image busybox -m 64m -v .:/w -- sh -c "echo >/w/said; read _ </w/gate; exec /w/probe anonymous 200 20000" &
 		read _ <said; kill -TSTP $!; echo >gate; wait $!'`).Exits(137).Says("out of memory")
 }
+
+func TestTheWatchSparesAProgramThatSpawns(t *testing.T) {
+	l := user(t)
+	l.probe()
+	l.withoutCgroups(`kern box --image busybox -m 64m -v .:/w -- /w/probe spawn 48 4000; kern run -m 64m ./probe spawn 48 2000`).Exits(0)
+}
+
+func TestUpdateChangesOnlyWhatIsNamed(t *testing.T) {
+	l := user(t)
+	l.withoutCgroups(`kern box db -d --image busybox --cpus 1 -u 1000 -- sleep 1000 >/dev/null
+		for tasks in $(seq 20 -1 10); do kern update --pids-limit $tasks db >/dev/null; kern exec db grep Cpus_allowed_list /proc/1/status; done | uniq | wc -l
+		kern exec db awk '/processes/ {print $3}' /proc/1/limits`).Prints("1", "10")
+}
+
+func TestARefusedUpdateLeavesTheNiceness(t *testing.T) {
+	l := user(t)
+	l.withoutCgroups(`kern box db -d --image busybox -- sh -c 'su nobody -s /bin/sh -c "echo ready; sleep 1000"; :' >/dev/null
+		until kern logs db | grep -q ready; do sleep 0.01; done
+		kern update --nice 9 --io-weight 10 db || kern exec db cut -d' ' -f19 /proc/1/stat`).Prints("0").Says("--io-weight 10")
+}

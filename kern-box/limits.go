@@ -10,6 +10,9 @@ import (
 	"kern/lib/vdisk"
 )
 
+// initTasks allows for the threads of kern-init, whose runtime crashes if it is refused one.
+const initTasks = 10
+
 func (o *options) fillLimits(spec *boxspec.Spec) error {
 	profiles, err := o.limits.Profiles()
 	if err != nil {
@@ -21,6 +24,9 @@ func (o *options) fillLimits(spec *boxspec.Spec) error {
 	}
 	if spec.Limits, err = o.limits.ForStart(defaults, profiles.Limits); err != nil {
 		return err
+	}
+	if tasks := spec.Limits.Tasks; o.init && tasks != 0 && tasks <= initTasks {
+		return fmt.Errorf("--pids-limit %d leaves no room beside --init, whose threads count as up to %d tasks; raise it", tasks, initTasks)
 	}
 	spec.Disks, spec.Devices, spec.Confinement.LandlockRW = profiles.Disks, profiles.Devices, o.limits.Writable
 	for _, writable := range o.limits.Writable {

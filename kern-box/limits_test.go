@@ -9,7 +9,7 @@ func TestMemoryCapSeesEveryKindOfMemory(t *testing.T) {
 	flags := append(l.withProbe(), "--memory", "64m", "--tmpfs", "/t")
 	for _, script := range []string{
 		"/probe anonymous 200 20000", "/probe huge 200 20000", "/probe shared 200 20000", "/probe memfd 200 20000", "/probe segment 200 20000",
-		"su nobody -s /probe -- memfd 200 20000",
+		"/probe forks 200 20000", "su nobody -s /probe -- memfd 200 20000",
 		"for i in 1 2 3 4; do /probe anonymous 30 20000 & done; wait",
 		`for i in $(seq 20); do (x=$(head -c 5m /dev/zero | tr '\0' x); sleep 20; :) & done; wait`,
 		"fallocate -l 200m /t/f; sleep 20",
@@ -124,6 +124,12 @@ func TestBadLimitsAreRefused(t *testing.T) {
 	} {
 		l.box(flag, "--", "true").Refuses(cause)
 	}
+	l.box("--init", "--pids-limit=3", "--", "true").Refuses("no room beside --init")
+	l.detach("stopped", "true")
+	l.Kern("wait", "stopped").Prints("0")
+	l.Kern("update", "--cpuset-cpus=1000", "stopped").Refuses("may use only")
+	l.Kern("update", "--nice=-5", "stopped").Refuses("only root")
+	l.Kern("start", "stopped").Prints("stopped")
 	l.Kern("update", "db").Refuses("name a limit")
 	l.Kern("update", "-m", "1g", "absent").Refuses("no such box")
 }

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"fmt"
+
 	"kern/kern-box/internal/limitflag"
 	"kern/kern-box/internal/verb"
 	"kern/lib/boxstore"
@@ -34,6 +36,9 @@ func run(args []string) error {
 		return command.UsageError("name a limit and at least one box")
 	}
 	return verb.Each(refs, false, func(box *boxstore.Box) error {
+		if err := checkNextRun(box, changes); err != nil {
+			return err
+		}
 		if err := box.UpdateLimits(changes); err != nil {
 			return err
 		}
@@ -42,4 +47,19 @@ func run(args []string) error {
 		}
 		return nil
 	})
+}
+
+// checkNextRun refuses limits that a box could not start with. One that runs tries them itself.
+func checkNextRun(box *boxstore.Box, changes map[string]string) error {
+	if box.Status.HasWorkload() {
+		return nil
+	}
+	limits, err := box.Spec.Limits.With(changes)
+	if err == nil {
+		err = limit.CheckThreadLimits(limits)
+	}
+	if err != nil {
+		return fmt.Errorf("box %s: %w", box.Name, err)
+	}
+	return nil
 }

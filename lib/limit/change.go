@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
+	"kern/lib/procfs"
 )
 
 // Change gives a running box other limits. threads lists its threads, by the
@@ -41,7 +42,7 @@ func (e *Enforcer) Change(limits boxspec.Limits, subject Subject, threads func()
 // checkChange refuses what would kill the box, or could not be done.
 func (e *Enforcer) checkChange(limits boxspec.Limits, subject Subject) error {
 	if ceiling := e.By.TaskCeiling; ceiling != 0 && (limits.Tasks == 0 || limits.Tasks > ceiling) {
-		return fmt.Errorf("without a cgroup, --pids-limit cannot rise above the %d that the box started with; stop it, update it and start it", ceiling)
+		return fmt.Errorf("without a cgroup, --pids-limit cannot rise above the %d that the box first had; stop it, update it and start it", ceiling)
 	}
 	if limits.Tasks != e.Limits.Tasks && limits.Tasks != 0 {
 		if tasks := subject.Tasks(); tasks > limits.Tasks {
@@ -72,26 +73,33 @@ func (e *Enforcer) retune(before *Enforcer, threads func() []int) error {
 	if now.ioWeight == was.ioWeight {
 		now.ioWeight = 0
 	}
-	rlimit := e.TaskRlimit(true)
-	if e.Limits.Tasks == before.Limits.Tasks {
-		rlimit = nil
+	// Niceness goes last, since only root could undo it after an error.
+	nice := tuning{nice: now.nice}
+	now.nice = nil
+	var steps []func(tid int) error
+	if e.Limits.Tasks != before.Limits.Tasks {
+		steps = append(steps, e.setSoftLimit)
 	}
-	if now == (tuning{}) && rlimit == nil {
-		return nil
+	for _, t := range []tuning{now, nice} {
+		if t != (tuning{}) {
+			steps = append(steps, t.apply)
+		}
 	}
-	// Twice, for the threads that an untuned one started meanwhile.
-	for range 2 {
-		for _, tid := range threads() {
-			if err := errors.Join(now.apply(tid), setSoftLimit(tid, rlimit)); err != nil && !errors.Is(err, unix.ESRCH) {
-				return err
+	for _, tune := range steps {
+		for range 2 { // again, for the threads that an untuned one started meanwhile
+			for _, tid := range threads() {
+				if err := tune(tid); err != nil && !errors.Is(err, unix.ESRCH) {
+					return err
+				}
 			}
 		}
 	}
 	return nil
 }
 
-func setSoftLimit(tid int, rlimit *unix.Rlimit) error {
+func (e *Enforcer) setSoftLimit(tid int) error {
 	var old unix.Rlimit
+	rlimit := e.TaskRlimit(procfs.HasOwnUser(tid))
 	if rlimit == nil {
 		return nil
 	} else if err := unix.Prlimit(tid, unix.RLIMIT_NPROC, nil, &old); err != nil {

@@ -77,9 +77,10 @@ func (e *Enforcer) apply(limits boxspec.Limits, mayIdle bool) error {
 	if limits.Required && !(a.has("memory") && a.has("pids")) {
 		return fmt.Errorf("--require-limits: %s", a.by.Lack)
 	}
-	if err := a.cpuSet(); err != nil {
+	if err := checkAvailable(limits.CPUSet); err != nil {
 		return err
 	}
+	a.cpuSet()
 	a.memory()
 	a.cpus()
 	a.tasks(mayIdle)
@@ -171,25 +172,24 @@ func (a *application) cpus() {
 	a.by.CPUs = a.hold("cpu", a.limits.CPUs != 0, a.e.By.CPUs == boxspec.ByCgroup, boxspec.ByAffinity, func() {
 		a.set("cpu.max", orMax(int64(a.limits.CPUs*cpuPeriod+0.5))+" "+strconv.Itoa(cpuPeriod))
 	})
-	if a.by.CPUs == boxspec.ByAffinity || a.by.CPUSet == boxspec.ByAffinity {
+	if a.by.CPUs != boxspec.ByAffinity && a.by.CPUSet != boxspec.ByAffinity {
+		return
+	}
+	// The choice is random, and an update of another limit must not move the box.
+	a.by.Affinity = a.e.By.Affinity
+	if was := a.e.Limits; was.CPUs != a.limits.CPUs || was.CPUSet != a.limits.CPUSet || a.by.CPUs != a.e.By.CPUs {
 		a.by.Affinity = chooseCPUs(a.limits, a.by)
 	}
 }
 
-func (a *application) cpuSet() error {
+func (a *application) cpuSet() {
 	set, _ := boxspec.ParseCPUSet(a.limits.CPUSet) // Set has checked it
-	if set.Count() > 0 {
-		if err := checkAvailable(set); err != nil {
-			return fmt.Errorf("--cpuset-cpus %s: %w", a.limits.CPUSet, err)
-		}
-	}
 	a.by.CPUSet = a.hold("cpuset", set.Count() > 0, a.e.By.CPUSet == boxspec.ByCgroup, boxspec.ByAffinity, func() {
 		if set.Count() == 0 {
 			set = ownCPUs() // the kernel lets nobody empty the list of a cgroup with processes
 		}
 		a.set("cpuset.cpus", boxspec.FormatCPUSet(set))
 	})
-	return nil
 }
 
 // tasks leaves the default cap uncounted where mayIdle, since counting means waking up.

@@ -22,11 +22,15 @@ func ownCPUs() (set unix.CPUSet) {
 	return set
 }
 
-func checkAvailable(wanted unix.CPUSet) error {
+func checkAvailable(list string) error {
+	if list == "" {
+		return nil
+	}
+	wanted, _ := boxspec.ParseCPUSet(list) // Set has checked it
 	own := ownCPUs()
 	for i := range wanted {
 		if wanted[i]&^own[i] != 0 {
-			return errors.New("kern may use only CPU " + boxspec.FormatCPUSet(own))
+			return fmt.Errorf("--cpuset-cpus %s: kern may use only CPU %s", list, boxspec.FormatCPUSet(own))
 		}
 	}
 	return nil
@@ -116,6 +120,14 @@ func (e *Enforcer) Tuned(start func() error) error {
 		}
 	}()
 	return <-result
+}
+
+// CheckThreadLimits finds out whether the caller could start a process on those CPUs and with that niceness.
+func CheckThreadLimits(limits boxspec.Limits) error {
+	if err := checkAvailable(limits.CPUSet); err != nil {
+		return err
+	}
+	return (&Enforcer{Limits: limits}).Tuned(func() error { return nil })
 }
 
 // NiceSession gives the niceness to the session that process pid leads. Many
