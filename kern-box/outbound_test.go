@@ -94,7 +94,7 @@ func TestPodMembersFindEachOther(t *testing.T) {
 		l.inWorld(`kern pod create shop >/dev/null; kern pod create other >/dev/null
 			serve web --pod shop -p 7000:7; serve db --pod shop --network-alias Store.local --restart always; serve stranger --pod other
 			kern exec web sh -c "$reach" sh db:7 store.local:7 web:7 one.test:7 stranger:7
-			kern exec web nslookup -type=a db | grep -c 'Address: 10.213'
+			echo | kern exec -i web nc db 7 | grep -c 'from 10.213' # and not db.corp.test
 			echo hi | busybox nc 127.0.0.1 7000 | head -n 1
 			kill -9 $(kern inspect -f '{{.State.Pid}}' db); until [ $(kern logs db | wc -l) = 2 ]; do :; done
 			try "--pod shop" db:7 web:7

@@ -13,6 +13,7 @@ import (
 
 	"kern/lib/boxnet"
 	"kern/lib/cli"
+	"kern/lib/step"
 )
 
 var command = cli.Command{
@@ -34,6 +35,7 @@ func run(args []string) error {
 	if json.Unmarshal([]byte(flags.Arg(0)), &record) != nil || len(record.Networks) == 0 {
 		return errors.New("kern-net is started by 'kern box', not by hand")
 	}
+	step.RaiseFileLimit()
 	p, err := newPod(record)
 	if err != nil {
 		return err
@@ -43,7 +45,8 @@ func run(args []string) error {
 		return nil
 	}
 	var mu sync.Mutex
-	for served := 0; ; {
+	served := 0
+	for {
 		client, _, err := unix.Accept4(boxnet.SocketFD, unix.SOCK_CLOEXEC)
 		if err == unix.EINTR || err == unix.ECONNABORTED {
 			continue
