@@ -53,6 +53,10 @@ func main() {
 		serveDNS(os.Args[2], os.Args[3:])
 	case "datagram":
 		datagram(os.Args[2])
+	case "bulk": // PORT
+		bulk(os.Args[2])
+	case "rate": // ADDRESS
+		rate(os.Args[2])
 	case "echo":
 		echo()
 	case "touch": // MEGABYTES
