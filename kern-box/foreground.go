@@ -56,7 +56,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		created.undo()
 		return outcome, outcome.Err
 	}
-	if err := publisher.Attach(box.PIDFD(), box.Addresses()); err != nil {
+	if err := publisher.Attach(spec, box.PIDFD(), box.Addresses()); err != nil {
 		box.Abort()
 		return outcome, err
 	}

@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"kern/lib/boxnet"
 	"kern/lib/boxspec"
 	"kern/lib/publish"
+	"kern/lib/state"
 )
 
 type networkOptions struct {
@@ -51,7 +53,7 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 		return errors.New("--pod-network and --network-alias are for a member of a pod; add --pod")
 	case spec.HostNet && len(spec.Ports) > 0:
 		return errors.New("with --net host the box's ports are the host's already; drop -p")
-	case !connected && (len(spec.DNS) > 0 || slices.ContainsFunc(spec.Hosts, func(h boxspec.Host) bool { return h.Address == boxspec.HostGateway })):
+	case !connected && (len(spec.DNS) > 0 || spec.ReachesHost()):
 		return errors.New("--dns and host-gateway need a network, and the box has none; add --net nat")
 	case !connected || spec.HostNet:
 		return nil
@@ -69,6 +71,22 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 		return err
 	}
 	spec.Net.Attachments, err = parseEach(n.attachments, boxspec.ParseAttachment)
+	if err == nil && inPod {
+		err = fillFromPod(spec)
+	}
+	return err
+}
+
+func fillFromPod(spec *boxspec.Spec) error {
+	dir, err := state.Open()
+	if err != nil {
+		return err
+	}
+	pod, err := boxnet.Read(dir, spec.Net.Pod)
+	setsNetwork := func(s boxspec.Sysctl) bool { return strings.HasPrefix(s.Name, "net.") }
+	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.DNS) > 0 || spec.ReachesHost() || slices.ContainsFunc(spec.Sysctls, setsNetwork)) {
+		return fmt.Errorf("the boxes of pod %s share one network, so none may have a --pod-network, --dns, host-gateway or net sysctl of its own", pod.Name)
+	}
 	return err
 }
 

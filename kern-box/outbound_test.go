@@ -119,6 +119,24 @@ func TestAPodsNetworksAreSeparate(t *testing.T) {
 		Prints("yes yes yes yes", "yes no no", "yes no no no", "no no yes", "no", "eth0 lo", "172.28.0.5", "no no")
 }
 
+func TestAPodWithOneNamespace(t *testing.T) {
+	everyAccount(t, func(t *testing.T, l login) {
+		l.inWorld(`kern pod create open --shared-net >/dev/null; kern pod create closed --shared-net --no-outbound >/dev/null
+			serve db --pod open -p 7000:7 --network-alias store --restart always; serve hermit --pod closed -u nobody
+			try "--pod open" db:7 store:9 localhost:9 one.test:7 hermit:7
+			try "--pod closed -m 64m" hermit:7 one.test:7 203.0.113.1:7 db:7
+			kern exec hermit sh -c "$reach; ip -o link | wc -l; /probe ping; /probe bind 80" sh hermit:7
+			echo hi | busybox nc 127.0.0.1 7000 | head -n 1
+			for kind in net user; do
+				for ns in $(kern exec db readlink /proc/self/ns/$kind) $(kern box --image busybox --pod open -- readlink /proc/self/ns/$kind); do echo $ns; done | uniq | wc -l
+			done
+			kern box --image busybox --pod open --cap-add ALL -- ip link set lo down || echo refused
+			kern box --image busybox --pod open --dns 203.0.113.1 || kern rm -f db hermit >/dev/null
+			while pgrep -x kern-net >/dev/null; do sleep 0.01; done`).
+			Prints("yes yes yes yes no", "yes no no no", "yes", "1", "<nil>", "<nil>", "hi", "1", "2", "refused").Says("share one network")
+	})
+}
+
 func TestMembersMayComeAndGoAtOnce(t *testing.T) {
 	user(t).inWorld(`kern pod create shop >/dev/null
 		for _ in 1 2 3; do for _ in $(seq 12); do try "--pod shop" one.test:7; done & done | sort | uniq -c | xargs`).Prints("36 yes").Quietly()

@@ -12,13 +12,9 @@ import (
 )
 
 func tryLoopback() (string, error) {
-	socket := new(step.Slot)
-	loopback, _ := unix.NewIfreq("lo") // fails only for a long name
-	loopback.SetUint16(unix.IFF_UP)
 	t := newTrial(diagnosis.Other, keeperNamespaces)
 	t.ownNetwork()
-	t.Add("bring up loopback", unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM, 0).Into(socket)
-	t.Add("bring up loopback", unix.SYS_IOCTL, socket, unix.SIOCSIFFLAGS, loopback)
+	t.RaiseLoopback()
 	return "brought it up in a new network namespace", t.run()
 }
 

@@ -45,7 +45,7 @@ func (r *run) toEnd() sandbox.Outcome {
 		r.input, _ = r.box.Terminal()
 		r.outputs = []output{{r.input, boxlog.Stdout}}
 	}
-	if err = r.publisher.Attach(r.box.PIDFD(), r.box.Addresses()); err == nil {
+	if err = r.publisher.Attach(r.spec, r.box.PIDFD(), r.box.Addresses()); err == nil {
 		err = r.hold.Started(r.spec, &r.status, r.box.Identity(), r.box.Enforcement())
 	}
 	if err != nil {

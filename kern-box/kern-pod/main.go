@@ -18,7 +18,7 @@ var command = cli.Command{
 	Usage: "create|ls|rm [flags] [NAME...]",
 	About: `Manage pods: networks on which boxes find each other by name.
 
-  create [--no-outbound] [--network NAME[,internal][,subnet=RANGE]]... NAME
+  create [--no-outbound] [--shared-net] [--network NAME[,internal][,subnet=RANGE]]... NAME
   ls [-q] [--json]
   rm NAME...                          remove pods that no box belongs to`,
 	Examples: []string{
@@ -48,6 +48,7 @@ func run(args []string) error {
 func create(dir state.Dir, args []string) error {
 	flags := command.Flags()
 	closed := flags.Bool("no-outbound", false, "make every network internal")
+	shared := flags.Bool("shared-net", false, "give its boxes one network namespace, which needs no bridge")
 	texts := flags.StringArray("network", nil, "have the network `NAME[,internal][,subnet=RANGE]` (default: one)")
 	if err := command.Parse(flags, args); err != nil {
 		return err
@@ -55,6 +56,9 @@ func create(dir state.Dir, args []string) error {
 		return command.UsageError("give one name")
 	} else if err := boxspec.CheckName(flags.Arg(0), boxspec.MaxBoxName); err != nil {
 		return err
+	}
+	if *shared && len(*texts) > 1 {
+		return command.UsageError("a pod with --shared-net has one network")
 	}
 	var networks []boxnet.Network
 	for _, text := range *texts {
@@ -68,6 +72,7 @@ func create(dir state.Dir, args []string) error {
 	if err != nil {
 		return err
 	}
+	pod.Shared = *shared
 	for i := range pod.Networks {
 		pod.Networks[i].Internal = pod.Networks[i].Internal || *closed
 	}

@@ -22,26 +22,32 @@ const (
 	// serverTime leaves a second server its turn before a client's usual five seconds are up.
 	serverTime = 4 * time.Second
 	clientTime = 6 * time.Second
+	maxQuery   = 4096
 	maxAsking  = 1024
 )
 
 var asking = make(chan struct{}, maxAsking)
 
 func (p *pod) serveDNSDatagrams(conn net.Conn, from *plug) {
-	for query := make([]byte, 4096); ; {
+	for query := make([]byte, maxQuery); ; {
 		_ = conn.SetReadDeadline(time.Now().Add(clientTime)) // reading tells of a failure
 		n, err := conn.Read(query)
 		if err != nil {
 			return
 		}
-		asking <- struct{}{}
-		go func(query []byte) {
-			if reply := p.resolve(query, from, "udp"); reply != nil {
-				_, _ = conn.Write(reply) // a datagram may be lost
-			}
-			<-asking
-		}(bytes.Clone(query[:n]))
+		p.answerLater(query[:n], from, conn.Write)
 	}
+}
+
+func (p *pod) answerLater(query []byte, from *plug, send func([]byte) (int, error)) {
+	asking <- struct{}{}
+	query = bytes.Clone(query)
+	go func() {
+		if reply := p.resolve(query, from, "udp"); reply != nil {
+			_, _ = send(reply) // a datagram may be lost
+		}
+		<-asking
+	}()
 }
 
 func (p *pod) serveDNSStream(conn net.Conn, from *plug) {

@@ -20,7 +20,7 @@ import (
 // over. It has a bridge for each of a pod's networks, and the outer end of each box's veth.
 type fabric struct {
 	wires   []*wire
-	bridged bool // a single box needs no bridge
+	bridged bool // a single namespace needs no bridge
 
 	mu       sync.Mutex
 	routing  step.Slot
@@ -43,7 +43,7 @@ func openRouting(l *step.List, socket *step.Slot) {
 }
 
 func newFabric(record boxnet.Pod) (*fabric, error) {
-	f := &fabric{bridged: record.Name != "", lastPort: firstPort}
+	f := &fabric{bridged: record.Name != "" && !record.Shared, lastPort: firstPort}
 	l, sockets := step.NewList(4, false), make([]step.Slot, len(record.Networks))
 	l.Add("create the namespaces of the network", unix.SYS_UNSHARE, unix.CLONE_NEWNET)
 	openRouting(l, &f.routing)

@@ -77,13 +77,14 @@ func (p *pod) serve(fd int) {
 	defer conn.Close()
 	message, control := make([]byte, boxnet.MaxMessage), make([]byte, unix.CmsgSpace(4))
 	n, controlSize, _, _, _ := conn.(*net.UnixConn).ReadMsgUnix(message, control)
-	parts, _ := unix.ParseSocketControlMessage(control[:max(0, controlSize)])
+	namespace := boxnet.Rights(control[:max(0, controlSize)])
 	var request boxnet.Request
-	if len(parts) != 1 || json.Unmarshal(message[:n], &request) != nil { // the box has failed to start
+	if json.Unmarshal(message[:max(0, n)], &request) != nil { // the box has failed to start
 		return
-	}
-	namespace, err := unix.ParseUnixRights(&parts[0])
-	if err != nil {
+	} else if p.commons != nil {
+		p.lodge(request, conn.(*net.UnixConn))
+		return
+	} else if len(namespace) != 1 {
 		return
 	}
 	m, err := p.join(request, namespace[0], conn)

@@ -16,8 +16,9 @@ import (
 
 // A pod is the networks and who is on them.
 type pod struct {
-	record boxnet.Pod
-	fabric *fabric
+	record  boxnet.Pod
+	fabric  *fabric
+	commons *commons // with --shared-net
 
 	mu     sync.RWMutex
 	plugs  map[netip.Addr]*plug
@@ -46,7 +47,10 @@ func newPod(record boxnet.Pod) (p *pod, err error) {
 	if p.fabric, err = newFabric(record); err != nil {
 		return nil, err
 	}
-	return p, p.startStack()
+	if err = p.startStack(); err == nil && record.Shared {
+		err = p.openCommons()
+	}
+	return p, err
 }
 
 func (p *pod) plugAt(address netip.Addr) *plug {
@@ -55,11 +59,16 @@ func (p *pod) plugAt(address netip.Addr) *plug {
 	return p.plugs[address]
 }
 
-func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *member, err error) {
-	m = &member{nameServers: request.NameServers}
+func newMember(request boxnet.Request) *member {
+	m := &member{nameServers: request.NameServers}
 	for _, name := range request.Names {
 		m.names = append(m.names, strings.ToLower(name))
 	}
+	return m
+}
+
+func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *member, err error) {
+	m = newMember(request)
 	if m.guard, err = newGuard(request, p.record.Networks, reporter(conn)); err != nil {
 		return nil, err
 	}
@@ -77,7 +86,7 @@ func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *mem
 			break
 		}
 	}
-	if err == nil {
+	if err == nil && !(p.record.Shared && p.record.Networks[0].Internal) {
 		err = p.fabric.connect(m.plugs, namespace)
 	}
 	if err != nil {
@@ -165,6 +174,9 @@ func mainPlug(plugs []*plug) *plug {
 func (p *pod) find(name string, asker *member) (addresses []netip.Addr) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
+	if p.commons != nil {
+		return p.commons.find(name)
+	}
 	found := map[*member]bool{}
 	for _, own := range asker.plugs {
 		for _, other := range p.plugs {

@@ -30,12 +30,15 @@ func newWire(network boxnet.Network, socket int) *wire {
 }
 
 func (w *wire) listenOn(device int) error {
-	every := binary.NativeEndian.Uint16([]byte{0, unix.ETH_P_ALL})
 	return os.NewSyscallError("listening on the network", errors.Join(
 		unix.SetsockoptInt(w.fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 4<<20), // the kernel lowers it to rmem_max
 		unix.SetsockoptInt(w.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 4<<20),
 		unix.SetsockoptInt(w.fd, unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1),
-		unix.Bind(w.fd, &unix.SockaddrLinklayer{Protocol: every, Ifindex: device})))
+		unix.Bind(w.fd, &unix.SockaddrLinklayer{Protocol: networkOrder(unix.ETH_P_ALL), Ifindex: device})))
+}
+
+func networkOrder(n uint16) uint16 {
+	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, n))
 }
 
 // holds reports whether a box may have an address.

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -22,7 +21,7 @@ import (
 )
 
 // A box sends kern-net one Request, with its network namespace, and gets one
-// Answer. Later messages are lines for the user. It is a member until it hangs up.
+// Answer; for a pod with Shared the namespaces travel the other way. Later messages are lines for the user. It is a member until it hangs up.
 
 // A Request asks for a place on a pod's networks.
 type Request struct {
@@ -37,6 +36,8 @@ type Answer struct {
 	Error      string
 	Addresses  []netip.Addr
 	NameServer netip.Addr
+
+	Namespaces []int `json:"-"` // of a pod with Shared: its user and its network namespace
 }
 
 const (
@@ -61,7 +62,7 @@ type Link struct {
 func Open(spec *boxspec.Spec) (l *Link, err error) {
 	l = &Link{request: Request{
 		Net: *spec.Net, Names: append([]string{spec.Name, spec.Hostname, spec.ID}, spec.Net.Aliases...), NameServers: spec.DNS,
-		ReachesHost: slices.ContainsFunc(spec.Hosts, func(h boxspec.Host) bool { return h.Address == boxspec.HostGateway }),
+		ReachesHost: spec.ReachesHost(),
 	}}
 	if spec.Net.Pod == "" {
 		l.pod, _ = NewPod("", nil) // with nothing to check
@@ -73,6 +74,9 @@ func Open(spec *boxspec.Spec) (l *Link, err error) {
 	}
 	if l.pod, err = Read(dir, spec.Net.Pod); err != nil {
 		return nil, err
+	}
+	if l.pod.Shared != spec.Net.Shared {
+		return nil, fmt.Errorf("pod %s has been replaced by one of another kind; create the box again", l.pod.Name)
 	}
 	l.dir = dir.Path(podsDir, l.pod.Name)
 	return l, l.connectToPod()
@@ -141,17 +145,18 @@ func (l *Link) startHelper(socket int) error {
 	return helper.Detach("start kern-net")
 }
 
-// Attach gives the network namespace its devices.
-func (l *Link) Attach(namespace int) (answer Answer, err error) {
+// Attach gives a network namespace its devices, or with none asks for the pod's.
+func (l *Link) Attach(namespace ...int) (answer Answer, err error) {
 	request, _ := json.Marshal(l.request) // of plain values
 	if len(request) > MaxMessage {
 		return answer, errors.New("the box's aliases and --egress-allow come to more than 128 KiB; use patterns such as *.example.org")
 	}
-	buffer := make([]byte, 4096)
+	buffer, control := make([]byte, 4096), make([]byte, unix.CmsgSpace(8))
 	for range 10 {
-		_ = unix.Sendmsg(l.socket, request, unix.UnixRights(namespace), nil, unix.MSG_NOSIGNAL) // reading tells of a failure
+		_ = unix.Sendmsg(l.socket, request, unix.UnixRights(namespace...), nil, unix.MSG_NOSIGNAL) // reading tells of a failure
 		step.Poll([]unix.PollFd{{Fd: int32(l.socket), Events: unix.POLLIN}})
-		if n, _ := unix.Read(l.socket, buffer); n > 0 {
+		if n, controlSize, _, _, _ := unix.Recvmsg(l.socket, buffer, control, unix.MSG_CMSG_CLOEXEC); n > 0 {
+			answer.Namespaces = Rights(control[:controlSize])
 			if err := json.Unmarshal(buffer[:n], &answer); err != nil || answer.Error == "" {
 				return answer, err
 			}
@@ -166,6 +171,14 @@ func (l *Link) Attach(namespace int) (answer Answer, err error) {
 		}
 	}
 	return answer, l.failure()
+}
+
+// Rights returns the descriptors in a control message.
+func Rights(control []byte) (fds []int) {
+	if parts, _ := unix.ParseSocketControlMessage(control); len(parts) == 1 {
+		fds, _ = unix.ParseUnixRights(&parts[0])
+	}
+	return fds
 }
 
 func (l *Link) failure() error {

@@ -29,6 +29,7 @@ const (
 type Pod struct {
 	Name     string    `json:"name"`
 	Networks []Network `json:"networks"`
+	Shared   bool      `json:"shared_net"` // one network namespace for all its boxes
 	Created  time.Time `json:"created"`
 }
 
@@ -95,7 +96,7 @@ func NewPod(name string, networks []Network) (Pod, error) {
 			return Pod{}, fmt.Errorf("network %s has the name of another, or a subnet that overlaps another's; change one", n.Name)
 		}
 	}
-	return Pod{name, networks, time.Now().UTC()}, nil
+	return Pod{Name: name, Networks: networks, Created: time.Now().UTC()}, nil
 }
 
 // Create stores a pod.

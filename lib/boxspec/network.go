@@ -4,16 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
 // A Net is a box's place on the networks of kern-net: those of a pod, or else one of its own.
 type Net struct {
 	Pod         string       `json:"pod,omitempty"`
+	Shared      bool         `json:"shared,omitempty"`      // the pod has one namespace for all
 	Attachments []Attachment `json:"attachments,omitempty"` // none for the first network
 	Aliases     []string     `json:"aliases,omitempty"`
 	Allow       []string     `json:"egress_allow,omitempty"` // if any, all that it may reach
 }
+
+// ForeignNet reports whether the box is in a network namespace that is not its own.
+func (s *Spec) ForeignNet() bool { return s.HostNet || s.Net != nil && s.Net.Shared }
 
 // An Attachment puts a box on one of its pod's networks.
 type Attachment struct {
@@ -38,6 +43,11 @@ type Host struct {
 
 // HostGateway stands for the address at which a box reaches the host's loopback.
 const HostGateway = "host-gateway"
+
+// ReachesHost reports whether the box has a name for HostGateway.
+func (s *Spec) ReachesHost() bool {
+	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Address == HostGateway })
+}
 
 // ParseHost parses NAME:ADDRESS or NAME=ADDRESS.
 func ParseHost(text string) (Host, error) {

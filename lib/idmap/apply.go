@@ -31,6 +31,18 @@ func (m Map) Start(pid int) (wait func() error) {
 	return func() error { return cmp.Or(waitUID(), waitGID()) }
 }
 
+// WriteFrom maps the namespace of process pid from its parent, a user namespace whose own map is Unchanged.
+func (m Map) WriteFrom(parent, pid int) error {
+	l, procDir := step.NewList(12, false), "/proc/"+strconv.Itoa(pid)
+	l.Add("map ids", unix.SYS_SETNS, parent, unix.CLONE_NEWUSER)
+	if m.Single() {
+		l.WriteFile("map ids", unix.AT_FDCWD, procDir+"/setgroups", 0, 0, "deny")
+	}
+	l.WriteFile("map ids", unix.AT_FDCWD, procDir+"/uid_map", 0, 0, m.UIDs.lines())
+	l.WriteFile("map ids", unix.AT_FDCWD, procDir+"/gid_map", 0, 0, m.GIDs.lines())
+	return l.Run()
+}
+
 func (m Map) write(procDir string) error {
 	if m.Single() {
 		// The kernel takes a group map from an unprivileged writer only on this condition.

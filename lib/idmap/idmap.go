@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -136,4 +137,29 @@ func arrange(callerInside, caller uint32, spans []span) Extents {
 	}
 	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
 	return extents
+}
+
+// Unchanged is the map of the same host ids in which each keeps its number.
+// Any map of those ids then holds, as it is, for a namespace within.
+func (m Map) Unchanged() Map {
+	keep := func(extents Extents) (kept Extents) {
+		for _, e := range extents {
+			kept = append(kept, Extent{e.Host, e.Host, e.Count})
+		}
+		return slices.SortedFunc(slices.Values(kept), func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
+	}
+	return Map{keep(m.UIDs), keep(m.GIDs), Caller()}
+}
+
+// PingRange is the range of groups that may ping. The kernel compares host
+// ids, yet wants the ends in order inside too, so where the caller's group lies
+// above its subordinate ones only the extent that holds gid can be named.
+func (extents Extents) PingRange(gid uint32) string {
+	byHost := func(a, b Extent) int { return cmp.Compare(a.Host, b.Host) }
+	first, last := slices.MinFunc(extents, byHost), slices.MaxFunc(extents, byHost)
+	if first.Box > last.Box {
+		first = extents[slices.IndexFunc(extents, func(e Extent) bool { return Extents{e}.Contains(gid) })]
+		last = first
+	}
+	return strconv.Itoa(int(first.Box)) + " " + strconv.Itoa(min(int(last.Box)+int(last.Count)-1, math.MaxInt32))
 }

@@ -28,26 +28,35 @@ type network struct {
 
 const socketsAtATime = 32
 
-func openNetwork(pidfd int) (*network, error) {
+func openNetwork(pidfd int, prepared bool) (*network, error) {
 	own, err := unix.FcntlInt(uintptr(pidfd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
 	n := &network{own, boxAddress, map[int][]step.Slot{}}
-	const what = "give the box an address for its published ports"
-	l, socket, setting := n.enter(8), new(step.Slot), new(step.Slot)
+	if prepared {
+		return n, nil
+	}
+	l := n.enter(8)
 	defer l.CloseSlots()
+	PlanAddress(l)
+	if err := l.Run(); err != nil && !errors.Is(err, unix.ESRCH) { // a box that has ended already needs none
+		n.close()
+		return nil, fmt.Errorf("-p: %w", err)
+	}
+	return n, nil
+}
+
+// PlanAddress adds the steps that ready a network namespace for published ports.
+func PlanAddress(l *step.List) {
+	const what = "give the box an address for its published ports"
+	socket, setting := new(step.Slot), new(step.Slot)
 	l.Add(what, unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0).Into(socket)
 	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFADDR, alias(boxAddress))
 	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFNETMASK, alias(addressMask))
 	// Else brief connections would use up the ports. The host's /proc may be read-only, as in a container.
 	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/sys/net/ipv4/tcp_tw_reuse", unix.O_WRONLY|unix.O_CLOEXEC).Into(setting).TolerateAll().Skipping(1)
 	l.Add("", unix.SYS_WRITE, setting, "1", 1).TolerateAll()
-	if err := l.Run(); err != nil && !errors.Is(err, unix.ESRCH) { // a box that has ended already needs none
-		n.close()
-		return nil, fmt.Errorf("-p: %w", err)
-	}
-	return n, nil
 }
 
 func alias(address [4]byte) *unix.Ifreq {

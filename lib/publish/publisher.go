@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxspec"
 	"kern/lib/step"
 )
 
@@ -33,7 +34,7 @@ type Publisher struct {
 const bufferSize = 64 << 10
 
 // Attach leads the ports to the network of the box whose PID 1 is pidfd: to the first of its addresses, if it has any.
-func (p *Publisher) Attach(pidfd int, addresses []netip.Addr) error {
+func (p *Publisher) Attach(spec *boxspec.Spec, pidfd int, addresses []netip.Addr) error {
 	if p == nil {
 		return nil
 	}
@@ -42,7 +43,7 @@ func (p *Publisher) Attach(pidfd int, addresses []netip.Addr) error {
 			return err
 		}
 	}
-	inside, err := openNetwork(pidfd)
+	inside, err := openNetwork(pidfd, spec.ForeignNet())
 	if err == nil {
 		if len(addresses) > 0 {
 			inside.target = addresses[0].As4()

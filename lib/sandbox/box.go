@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"kern/lib/boxnet"
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
@@ -28,7 +27,7 @@ import (
 // A Box is one run of a box.
 type Box struct {
 	Process
-	hostNet bool
+	foreignNet bool
 
 	planned, mapped, networked, released step.Event
 	setup, epilogue                      step.Sequel
@@ -64,8 +63,8 @@ type Config struct {
 	dryRun    bool
 }
 
-func newBox(hostNet bool, limits *limit.Enforcer, open func(cgroup.Group) (int, error)) (*Box, error) {
-	b := &Box{hostNet: hostNet, folderFD: -1}
+func newBox(foreignNet bool, limits *limit.Enforcer, open func(cgroup.Group) (int, error)) (*Box, error) {
+	b := &Box{foreignNet: foreignNet, folderFD: -1}
 	b.isInit = true
 	if err := b.prepare(limits, open, &b.planned, &b.mapped, &b.networked, &b.released, &b.uplink.made); err != nil {
 		return nil, err
@@ -87,22 +86,21 @@ func Begin(spec *boxspec.Spec) (*Box, error) {
 			return nil, errors.Join(err, group.Remove())
 		}
 	}
-	b, err := begin(spec.HostNet, limits)
-	if err != nil || spec.Net == nil {
-		return b, err
-	}
-	if b.uplink.Link, err = boxnet.Open(spec); err != nil {
-		b.Abort()
-		b.Close()
-		return nil, err
-	}
-	return b, nil
+	return begin(spec, limits)
 }
 
-func begin(hostNet bool, limits *limit.Enforcer) (*Box, error) {
-	b, err := newBox(hostNet, limits, cgroup.Group.OpenLeaf)
+func begin(spec *boxspec.Spec, limits *limit.Enforcer) (*Box, error) {
+	b, err := newBox(spec.ForeignNet(), limits, cgroup.Group.OpenLeaf)
 	if err == nil {
-		err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
+		if err = b.uplink.open(spec); err != nil {
+			b.closeOwn()
+		} else {
+			b.own = append(b.own, b.uplink.Namespaces...)
+			err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
+		}
+		if err != nil {
+			b.uplink.Close()
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, limits.Group().Remove())
@@ -111,7 +109,13 @@ func begin(hostNet bool, limits *limit.Enforcer) (*Box, error) {
 }
 
 // MapIDs starts to give the box its ids.
-func (b *Box) MapIDs(ids idmap.Map) { b.waitForIDs = ids.Start(b.keeperPID) }
+func (b *Box) MapIDs(ids idmap.Map) {
+	if shared := b.uplink.Namespaces; shared != nil {
+		b.waitForIDs = func() error { return ids.WriteFrom(shared[0], b.keeperPID) }
+	} else {
+		b.waitForIDs = ids.Start(b.keeperPID)
+	}
+}
 
 // Run lets the box set itself up and start its workload, and waits for neither.
 // After an error the box has ended.
@@ -165,7 +169,7 @@ func (b *Box) Close() {
 
 // Describe returns the steps that Begin and Run would carry out, in words.
 func Describe(config Config) ([]string, error) {
-	b, err := newBox(config.Spec.HostNet, new(limit.Enforcer), nil)
+	b, err := newBox(config.Spec.ForeignNet(), new(limit.Enforcer), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ const (
 func (b *Box) planKeeper(prelude *step.List) *step.List {
 	k := b.newKeeper()
 	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_VM|unix.CLONE_FILES, b.cgroupFD, prelude, b.pidfd())
-	if !b.hostNet {
+	if !b.foreignNet {
 		b.planNetwork(k)
 	}
 	b.planWatch(k)
@@ -34,12 +34,8 @@ func (b *Box) planKeeper(prelude *step.List) *step.List {
 
 // planNetwork is the keeper's job because it is slow, and the box can mount its root meanwhile.
 func (b *Box) planNetwork(k *step.List) {
-	socket := new(step.Slot)
-	loopback, _ := unix.NewIfreq("lo") // fails only for a long name
-	loopback.SetUint16(unix.IFF_UP)
 	k.Add("create the network namespace", unix.SYS_UNSHARE, unix.CLONE_NEWNET)
-	k.Add("bring up loopback", unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0).Into(socket)
-	k.Add("bring up loopback", unix.SYS_IOCTL, socket, unix.SIOCSIFFLAGS, loopback)
+	socket := k.RaiseLoopback()
 	k.Add("", unix.SYS_IOCTL, socket, unix.SIOCGSKNS).Into(&b.netNamespace)
 	k.Raise("", b.networked)
 	k.Raise("", b.uplink.made)

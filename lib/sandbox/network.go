@@ -28,19 +28,41 @@ type uplink struct {
 // Addresses are the box's on the networks of kern-net, after Run.
 func (b *Box) Addresses() []netip.Addr { return b.uplink.Addresses }
 
+// open starts kern-net, if the box needs it. It waits only for a pod's shared namespaces, which the keeper must be born in.
+func (u *uplink) open(spec *boxspec.Spec) (err error) {
+	if spec.Net == nil {
+		return nil
+	}
+	if u.Link, err = boxnet.Open(spec); err == nil && spec.Net.Shared {
+		if u.Answer, err = u.Attach(); err == nil && len(u.Namespaces) != 2 {
+			err = errors.New("kern-net has not sent the pod's namespaces; you may be out of descriptors")
+		}
+	}
+	return err
+}
+
+func joinPod(namespaces []int) *step.List {
+	l := step.NewList(3, false)
+	l.Add("join the pod", unix.SYS_SETNS, namespaces[0], unix.CLONE_NEWUSER)
+	l.Add("join the pod", unix.SYS_SETNS, namespaces[1], unix.CLONE_NEWNET)
+	return l
+}
+
 func (b *Box) connect(config Config) (err error) {
 	if b.uplink.Link == nil {
 		return nil
 	}
 	fds := append(b.EndFDs(), unix.PollFd{Fd: int32(b.uplink.made), Events: unix.POLLIN})
-	if step.Poll(fds); HasEnded(fds) {
-		return errors.New("the box ended before it had a network")
+	if !b.foreignNet {
+		if step.Poll(fds); HasEnded(fds) {
+			return errors.New("the box ended before it had a network")
+		}
+		if b.uplink.Answer, err = b.uplink.Attach(int(b.netNamespace)); err != nil {
+			return err
+		}
 	}
 	if b.uplink.notify = config.Notify; config.Notify == nil {
 		b.uplink.notify = func(line string) { cli.Notice("%s", line) }
-	}
-	if b.uplink.Answer, err = b.uplink.Attach(int(b.netNamespace)); err != nil {
-		return err
 	}
 	b.uplink.watching.Go(func() {
 		fds[len(fds)-1].Fd = int32(b.uplink.FD())
@@ -57,7 +79,7 @@ func (b *Box) connect(config Config) (err error) {
 
 // FlushNotices passes on what kern-net has last had to say, once the box has ended. Wait does so too.
 func (p *Process) FlushNotices() {
-	if p.uplink.Addresses != nil {
+	if p.uplink.notify != nil {
 		_ = p.uplink.Drain(p.uplink.notify) // the box needs it no more
 	}
 }

@@ -98,14 +98,6 @@ func (p *planner) mkdir(what, path string, mode uint32) *step.Step {
 	return p.Add(what, unix.SYS_MKDIRAT, unix.AT_FDCWD, path, mode)
 }
 
-// writeFile writes content to a file relative to dir, which is a slot or AT_FDCWD.
-func (p *planner) writeFile(what string, dir any, path string, flags int, mode uint32, content string) {
-	fd := new(step.Slot)
-	p.Add(what, unix.SYS_OPENAT, dir, path, unix.O_WRONLY|unix.O_CLOEXEC|flags, mode).Into(fd)
-	p.Add(what, unix.SYS_WRITE, fd, content, len(content))
-	p.Close(fd)
-}
-
 // noMagicLinks keeps a path from passing through /proc/self/fd, where the host's descriptors still are.
 var noMagicLinks = unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 

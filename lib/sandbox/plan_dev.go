@@ -76,7 +76,7 @@ func (p *planner) stageNameFiles() error {
 		}
 		staged := stage + mount.Target[len("/etc"):]
 		mount.tree = new(step.Slot)
-		p.writeFile("", unix.AT_FDCWD, staged, unix.O_CREAT, 0o644, content)
+		p.WriteFile("", unix.AT_FDCWD, staged, unix.O_CREAT, 0o644, content)
 		p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, staged, cloneOne).Into(mount.tree)
 	}
 	return nil

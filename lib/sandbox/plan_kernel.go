@@ -1,19 +1,15 @@
 package sandbox
 
 import (
-	"cmp"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
-	"kern/lib/idmap"
 )
 
 // What Docker hides and freezes. A folder ends in a slash.
@@ -102,7 +98,7 @@ func (p *planner) mask(paths []string) {
 }
 
 func (p *planner) mountSys() {
-	if p.Spec.HostNet { // only the owner of a network namespace may mount its sysfs
+	if p.Spec.ForeignNet() { // only the owner of a network namespace may mount its sysfs
 		tree := p.cloneHostTree(mountSys, "/sys", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 		p.Add(mountSys, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
 		if !hasMountSetattr() {
@@ -133,29 +129,16 @@ func (p *planner) mountSys() {
 
 func (p *planner) joinNetwork() {
 	sysctls := p.Spec.Sysctls
-	if !p.Spec.HostNet {
+	if !p.Spec.ForeignNet() {
 		p.Await("", p.box.networked)
 		p.Add("join the network namespace", unix.SYS_SETNS, &p.box.netNamespace, unix.CLONE_NEWNET)
 		sysctls = append([]boxspec.Sysctl{
 			{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"},
-			{Name: "net.ipv4.ping_group_range", Value: pingGroups(p.Spec.IDs.GIDs, p.Spec.Process.User.GID)},
+			{Name: "net.ipv4.ping_group_range", Value: p.Spec.IDs.GIDs.PingRange(p.Spec.Process.User.GID)},
 		}, sysctls...)
 	}
 	for _, sysctl := range sysctls {
 		path := strings.ReplaceAll(sysctl.Name, ".", "/")
-		p.writeFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, 0, sysctl.Value)
+		p.WriteFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, 0, sysctl.Value)
 	}
-}
-
-// pingGroups is the range of groups that may ping. The kernel compares host
-// ids, yet wants the ends in order inside too, so where the caller's group lies
-// above its subordinate ones only the extent that holds gid can be named.
-func pingGroups(gids idmap.Extents, gid uint32) string {
-	byHost := func(a, b idmap.Extent) int { return cmp.Compare(a.Host, b.Host) }
-	first, last := slices.MinFunc(gids, byHost), slices.MaxFunc(gids, byHost)
-	if first.Box > last.Box {
-		first = gids[slices.IndexFunc(gids, func(e idmap.Extent) bool { return idmap.Extents{e}.Contains(gid) })]
-		last = first
-	}
-	return strconv.Itoa(int(first.Box)) + " " + strconv.Itoa(min(int(last.Box)+int(last.Count)-1, math.MaxInt32))
 }

@@ -19,7 +19,7 @@ func (p *planner) writeSecrets(mount *attachment) error {
 		if err != nil {
 			return fmt.Errorf("secret %s: %w", secret.Name, err)
 		}
-		p.writeFile("provide the secret "+secret.Name, dir, secret.Name, unix.O_CREAT|unix.O_EXCL, 0o444, content)
+		p.WriteFile("provide the secret "+secret.Name, dir, secret.Name, unix.O_CREAT|unix.O_EXCL, 0o444, content)
 	}
 	p.Add(mount.what, unix.SYS_FCHDIR, dir)
 	p.remountReadOnly(mount.what, ".", inert)

@@ -120,7 +120,12 @@ func leaveGroup(k *step.List) { k.Add("", unix.SYS_SETPGID, 0, 0) }
 func (p *Process) startKeeper(flags uintptr) error {
 	p.startedAt = time.Now()
 	err := p.limits.Tuned(func() (err error) {
-		if p.keeperPID, p.keeperFD, err = p.lists[0].Start(flags | unix.CLONE_FILES); err != nil {
+		if shared := p.uplink.Namespaces; shared != nil {
+			p.keeperPID, p.keeperFD, err = p.lists[0].StartAfter(joinPod(shared), createKeeper, flags|unix.CLONE_FILES)
+		} else {
+			p.keeperPID, p.keeperFD, err = p.lists[0].Start(flags | unix.CLONE_FILES)
+		}
+		if err != nil {
 			return diagnose(&namespaceError{err})
 		}
 		if !p.onHost {

@@ -136,6 +136,19 @@ func (l *List) RunIn(flags uintptr) error {
 	return cmp.Or(l.Err(), err)
 }
 
+// StartAfter is Start for a child that inherits what the steps of first have
+// done, such as joining namespaces. what is for the error.
+func (l *List) StartAfter(first *List, what string, flags uintptr) (pid, pidfd int, err error) {
+	number, fd := new(Slot), new(Slot)
+	first.Spawn(what, flags|unix.CLONE_VM|unix.CLONE_PARENT, 0, l, fd)
+	first.steps[len(first.steps)-1].Into(number)
+	if err := first.Run(); err != nil {
+		return 0, 0, err
+	}
+	unreaped.Store(int(*number), first)
+	return int(*number), int(*fd), nil
+}
+
 // Detach runs the list in a process that is not the caller's child. what is for the error.
 func (l *List) Detach(what string) error {
 	parent, pidfd := NewList(1, false), new(Slot)

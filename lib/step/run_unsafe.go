@@ -81,7 +81,11 @@ func (s *Step) run() syscall.Errno {
 	}
 	switch s.call {
 	case callClone:
-		return syscall.Errno(max(0, -clone(args[0], args[1], args[2], args[3], args[4])))
+		pid := clone(args[0], args[1], args[2], args[3], args[4])
+		if pid > 0 && s.result != nil {
+			*s.result = Slot(pid)
+		}
+		return syscall.Errno(max(0, -pid))
 	case callExpect:
 		if **(**int16)(unsafe.Pointer(&s.args[0])) == 0 {
 			return unix.EAGAIN

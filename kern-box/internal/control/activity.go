@@ -17,7 +17,7 @@ func Activity(box *boxstore.Box) (procfs.Activity, error) {
 	if group := cgroup.Group(box.Status.Enforcement.Cgroup); group != "" {
 		group.Correct(&activity)
 	}
-	if box.Spec.HostNet { // the traffic is the whole host's
+	if box.Spec.ForeignNet() { // the traffic is others' too
 		activity.NetIn, activity.NetOut = 0, 0
 	}
 	return activity, nil
