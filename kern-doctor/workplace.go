@@ -21,7 +21,7 @@ import (
 type workplace struct{ stateDir, dir string }
 
 func (w *workplace) open() (detail string, err error) {
-	if w.stateDir, err = locateState(); err != nil {
+	if w.stateDir, err = state.Location(); err != nil {
 		return "", err
 	}
 	if _, err := os.Stat(filepath.Join(w.stateDir, "format")); !errors.Is(err, fs.ErrNotExist) {
@@ -45,19 +45,6 @@ func (w *workplace) open() (detail string, err error) {
 		w.dir = real
 	}
 	return fmt.Sprintf("%s %s, with %s free", w.stateDir, use, units.BytesSize(float64(disk.Bavail)*float64(disk.Bsize))), w.checkFolders()
-}
-
-// locateState is where state.Open looks, but creates nothing.
-func locateState() (string, error) {
-	if dir := os.Getenv("KERN_STATE_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	} else if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "kern"), nil
-	} else if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		return filepath.Join(home, ".local/share/kern"), nil
-	}
-	dir, err := state.Open() // for its error
-	return string(dir), err
 }
 
 // checkFolders finds what 'sudo -E kern' leaves, which a box in the stand-in would not meet.

@@ -20,7 +20,7 @@ type Dir string
 
 // Open returns the state directory, and creates it on first use.
 func Open() (Dir, error) {
-	path, err := location()
+	path, err := Location()
 	if err != nil {
 		return "", err
 	}
@@ -60,7 +60,8 @@ func (d Dir) Path(names ...string) string {
 	return filepath.Join(string(d), filepath.Join(names...))
 }
 
-func location() (string, error) {
+// Location is where Open looks. It creates nothing.
+func Location() (string, error) {
 	if dir := os.Getenv("KERN_STATE_DIR"); dir != "" {
 		return filepath.Abs(dir)
 	}
