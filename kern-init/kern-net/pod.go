@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"kern/lib/boxnet"
@@ -18,7 +20,8 @@ import (
 type pod struct {
 	record  boxnet.Pod
 	fabric  *fabric
-	commons *commons // with --shared-net
+	commons *commons     // with --shared-net
+	flows   atomic.Int32 // of UDP
 
 	mu     sync.RWMutex
 	plugs  map[netip.Addr]*plug
@@ -31,7 +34,11 @@ type member struct {
 	nameServers []string
 	plugs       []*plug
 	guard       *guard
-	uploads     sync.RWMutex // read-locked by each connection that may still have something of the box's to pass on
+
+	stay    context.Context // its connections and flows end with this
+	endStay func()
+	uploads atomic.Int32  // connections that may still have something of the box's to pass on
+	sent    atomic.Uint32 // datagrams
 }
 
 // A plug is a member's place on one network.
@@ -61,6 +68,7 @@ func (p *pod) plugAt(address netip.Addr) *plug {
 
 func newMember(request boxnet.Request) *member {
 	m := &member{nameServers: request.NameServers}
+	m.stay, m.endStay = context.WithCancel(context.Background())
 	for _, name := range request.Names {
 		m.names = append(m.names, strings.ToLower(name))
 	}
@@ -79,7 +87,7 @@ func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *mem
 	for _, attachment := range attachments {
 		err = p.addPlug(m, attachment)
 		// The last run of the same box may not quite have left.
-		for until := time.Now().Add(lastWords + time.Second); errors.Is(err, errTaken) && time.Now().Before(until); time.Sleep(time.Millisecond) {
+		for until := time.Now().Add(lastWords + time.Second); (errors.Is(err, errTaken) || errors.Is(err, errFull)) && time.Now().Before(until); time.Sleep(time.Millisecond) {
 			err = p.addPlug(m, attachment)
 		}
 		if err != nil {
@@ -95,7 +103,10 @@ func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *mem
 	return m, err
 }
 
-var errTaken = errors.New("another box has that address")
+var (
+	errTaken = errors.New("another box has that address")
+	errFull  = errors.New("no free address")
+)
 
 func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
 	i := slices.IndexFunc(p.fabric.wires, func(w *wire) bool { return w.Name == attachment.Network })
@@ -112,7 +123,7 @@ func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
 	switch {
 	case !address.IsValid():
 		if address = p.freeAddress(w); !address.IsValid() {
-			return fmt.Errorf("network %s has no free address; create the pod with a larger subnet", w.Name)
+			return fmt.Errorf("network %s has %w; create the pod with a larger subnet", w.Name, errFull)
 		}
 	case !w.holds(address):
 		return fmt.Errorf("--pod-network %s:%s: the address must lie in %s, after the gateway's and before the last", w.Name, address, w.Subnet)
@@ -142,13 +153,24 @@ func (p *pod) freeAddress(w *wire) netip.Addr {
 // lastWords is how long what a box has sent may take to get out after its end.
 const lastWords = 5 * time.Second
 
+// lull is the silence after which no datagram is taken to be still on its way through the stack.
+const lull = 20 * time.Millisecond
+
+func (m *member) awaitLastWords() {
+	for until := time.Now().Add(lastWords); time.Now().Before(until); {
+		sent := m.sent.Load()
+		if time.Sleep(lull); m.uploads.Load() == 0 && m.sent.Load() == sent {
+			return
+		}
+	}
+}
+
 func (p *pod) leave(m *member) {
 	p.mu.Lock()
 	m.names = nil
 	p.mu.Unlock()
-	for until := time.Now().Add(lastWords); !m.uploads.TryLock() && time.Now().Before(until); {
-		time.Sleep(time.Millisecond)
-	}
+	m.awaitLastWords()
+	m.endStay()
 	p.fabric.disconnect(m.plugs)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -23,6 +23,7 @@ import (
 type commons struct {
 	users, network step.Slot
 	tenants        map[*member]bool
+	whole          *member // that all of them are, to the stack
 }
 
 // sharedNameServer is on loopback, so that names work on a kernel with no other device.
@@ -45,6 +46,7 @@ func (p *pod) openCommons() error {
 	l.Add(what, unix.SYS_UNSHARE, unix.CLONE_NEWNET)
 	l.Await(what, mapped)
 	c.planSetUp(l, ids)
+	publish.PlanAddress(l)
 	address := &unix.RawSockaddrInet4{Family: unix.AF_INET, Port: networkOrder(dnsPort), Addr: sharedNameServer.As4()}
 	for kind, socket := range map[int]*step.Slot{unix.SOCK_DGRAM: datagrams, unix.SOCK_STREAM: streams} {
 		l.Add(what, unix.SYS_SOCKET, unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0).Into(socket)
@@ -64,11 +66,10 @@ func (p *pod) openCommons() error {
 		return diagnosis.Explain(diagnosis.Other, errors.Join(err, l.Err()))
 	}
 	p.commons = c
-	whole, err := p.join(boxnet.Request{}, int(c.network), nil)
-	if err != nil {
+	if c.whole, err = p.join(boxnet.Request{}, int(c.network), nil); err != nil {
 		return fmt.Errorf("%w (a pod with --no-outbound needs no device)", err)
 	}
-	return p.serveCommonsDNS(int(*datagrams), int(*streams), whole.plugs[0])
+	return p.serveCommonsDNS(int(*datagrams), int(*streams), c.whole.plugs[0])
 }
 
 func (c *commons) planSetUp(l *step.List, ids idmap.Map) {
@@ -79,7 +80,6 @@ func (c *commons) planSetUp(l *step.List, ids idmap.Map) {
 	for name, value := range map[string]string{"ip_unprivileged_port_start": "0", "ping_group_range": ids.GIDs.PingRange(ids.Caller.GID)} {
 		l.WriteFile(what, unix.AT_FDCWD, "/proc/sys/net/ipv4/"+name, 0, 0, value)
 	}
-	publish.PlanAddress(l)
 }
 
 func (p *pod) serveCommonsDNS(datagrams, streams int, from *plug) error {
@@ -124,6 +124,7 @@ func (p *pod) lodge(request boxnet.Request, conn *net.UnixConn) {
 	p.mu.Lock()
 	delete(c.tenants, tenant)
 	p.mu.Unlock()
+	c.whole.awaitLastWords()
 }
 
 // find is pod.find, under its lock.
