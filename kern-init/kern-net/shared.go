@@ -46,7 +46,7 @@ func (p *pod) openCommons() error {
 	l.Add(what, unix.SYS_UNSHARE, unix.CLONE_NEWNET)
 	l.Await(what, mapped)
 	c.planSetUp(l, ids)
-	publish.PlanAddress(l)
+	giveAddress := publish.PlanAddress(l)
 	address := &unix.RawSockaddrInet4{Family: unix.AF_INET, Port: networkOrder(dnsPort), Addr: sharedNameServer.As4()}
 	for kind, socket := range map[int]*step.Slot{unix.SOCK_DGRAM: datagrams, unix.SOCK_STREAM: streams} {
 		l.Add(what, unix.SYS_SOCKET, unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0).Into(socket)
@@ -64,6 +64,9 @@ func (p *pod) openCommons() error {
 	_ = mapped.Raise() // an eventfd that is far from full
 	if _, err := step.Reap(pid, pidfd); err != nil || l.Err() != nil {
 		return diagnosis.Explain(diagnosis.Other, errors.Join(err, l.Err()))
+	}
+	if err := giveAddress(); err != nil {
+		return err
 	}
 	p.commons = c
 	if c.whole, err = p.join(boxnet.Request{}, int(c.network), nil); err != nil {

@@ -68,6 +68,12 @@ func NewDefaultRoute(gateway netip.Addr) []byte {
 	return message(unix.RTM_NEWROUTE, create, encode(header), attribute(unix.RTA_GATEWAY, gateway.AsSlice()))
 }
 
+// NewLocalRoute keeps an IPv4 address the namespace's own, through a loopback device, whatever becomes of the device that has it.
+func NewLocalRoute(index int, address netip.Addr) []byte {
+	header := unix.RtMsg{Family: unix.AF_INET, Dst_len: 32, Table: unix.RT_TABLE_LOCAL, Protocol: unix.RTPROT_BOOT, Scope: unix.RT_SCOPE_HOST, Type: unix.RTN_LOCAL}
+	return message(unix.RTM_NEWROUTE, unix.NLM_F_CREATE|unix.NLM_F_APPEND, encode(header), attribute(unix.RTA_DST, address.AsSlice()), attribute(unix.RTA_OIF, encode(uint32(index))))
+}
+
 func message(kind, flags uint16, parts ...[]byte) []byte {
 	body := slices.Concat(parts...)
 	return append(encode(unix.NlMsghdr{Len: uint32(unix.SizeofNlMsghdr + len(body)), Type: kind, Flags: unix.NLM_F_REQUEST | unix.NLM_F_ACK | flags}), body...)

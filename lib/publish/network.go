@@ -3,10 +3,12 @@ package publish
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/netlink"
 	"kern/lib/step"
 )
 
@@ -15,7 +17,6 @@ import (
 var (
 	boxAddress    = [4]byte{10, 254, 254, 2}
 	clientAddress = [4]byte{10, 254, 254, 1}
-	addressMask   = [4]byte{255, 255, 255, 252}
 )
 
 // A network makes sockets in a box's network namespace. A Go thread cannot join
@@ -28,7 +29,7 @@ type network struct {
 
 const socketsAtATime = 32
 
-func openNetwork(pidfd int, prepared bool) (*network, error) {
+func openNetwork(pidfd int, prepared bool, addresses []netip.Addr) (*network, error) {
 	own, err := unix.FcntlInt(uintptr(pidfd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("fcntl", err)
@@ -39,30 +40,40 @@ func openNetwork(pidfd int, prepared bool) (*network, error) {
 	}
 	l := n.enter(8)
 	defer l.CloseSlots()
-	PlanAddress(l)
-	if err := l.Run(); err != nil && !errors.Is(err, unix.ESRCH) { // a box that has ended already needs none
+	giveAddress := PlanAddress(l)
+	if len(addresses) > 0 {
+		n.target, addresses = addresses[0].As4(), addresses[:1]
+	}
+	if err = l.Run(); err == nil {
+		err = giveAddress(addresses...)
+	}
+	if err != nil && !errors.Is(err, unix.ESRCH) { // a box that has ended already needs none
 		n.close()
 		return nil, fmt.Errorf("-p: %w", err)
 	}
 	return n, nil
 }
 
-// PlanAddress adds the steps that ready a network namespace for published ports.
-func PlanAddress(l *step.List) {
-	const what = "give the box an address for its published ports"
+// PlanAddress adds the steps that ready a network namespace for published ports. Call finish once they have run,
+// with any address at which clients are to arrive: they may still be reading there when its device has gone.
+func PlanAddress(l *step.List) (finish func(targets ...netip.Addr) error) {
+	const what, loopback = "give the box an address for its published ports", 1
 	socket, setting := new(step.Slot), new(step.Slot)
-	l.Add(what, unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0).Into(socket)
-	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFADDR, alias(boxAddress))
-	l.Add(what, unix.SYS_IOCTL, socket, unix.SIOCSIFNETMASK, alias(addressMask))
+	// The ioctls set the mask second, and until then a running box would take all of 10.0.0.0/8 for itself.
+	l.Add(what, unix.SYS_SOCKET, unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE).Into(socket)
 	// Else brief connections would use up the ports. The host's /proc may be read-only, as in a container.
 	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/sys/net/ipv4/tcp_tw_reuse", unix.O_WRONLY|unix.O_CLOEXEC).Into(setting).TolerateAll().Skipping(1)
 	l.Add("", unix.SYS_WRITE, setting, "1", 1).TolerateAll()
-}
-
-func alias(address [4]byte) *unix.Ifreq {
-	request, _ := unix.NewIfreq("lo:ports") // fails only for a long name
-	_ = request.SetInet4Addr(address[:])    // or for another length
-	return request
+	return func(targets ...netip.Addr) error {
+		messages := [][]byte{netlink.NewAddress(loopback, netip.PrefixFrom(netip.AddrFrom4(boxAddress), 30))}
+		for _, target := range targets {
+			messages = append(messages, netlink.NewLocalRoute(loopback, target))
+		}
+		if err := netlink.Send(int(*socket), messages...); err != nil {
+			return fmt.Errorf("cannot %s: %w", what, err)
+		}
+		return nil
+	}
 }
 
 func (n *network) enter(steps int) *step.List {

@@ -43,11 +43,8 @@ func (p *Publisher) Attach(spec *boxspec.Spec, pidfd int, addresses []netip.Addr
 			return err
 		}
 	}
-	inside, err := openNetwork(pidfd, spec.ForeignNet())
+	inside, err := openNetwork(pidfd, spec.ForeignNet(), addresses)
 	if err == nil {
-		if len(addresses) > 0 {
-			inside.target = addresses[0].As4()
-		}
 		p.order(func() { p.leadTo(inside) })
 	}
 	return err
