@@ -2,16 +2,14 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
-	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -91,12 +89,25 @@ func (p *pod) resolve(raw []byte, from *plug, protocol string) []byte {
 	case m.guard.filters():
 		return m.resolveAllowed(query, name)
 	}
+	if answer := m.forward(protocol, raw); answer != nil {
+		return answer
+	}
+	return reply(query, dnsmessage.RCodeServerFailure, nil)
+}
+
+// forward returns the first answer that settles a query, or nil. Like the C library, it passes over a server that fails or refuses.
+func (m *member) forward(protocol string, query []byte) []byte {
 	for _, server := range m.servers() {
-		if answer, err := ask(protocol, server, raw); err == nil {
+		answer, err := ask(protocol, server, query)
+		if err != nil {
+			continue
+		}
+		header, err := new(dnsmessage.Parser).Start(answer)
+		if err == nil && header.ID == binary.BigEndian.Uint16(query) && header.RCode != dnsmessage.RCodeServerFailure && header.RCode != dnsmessage.RCodeRefused {
 			return answer
 		}
 	}
-	return reply(query, dnsmessage.RCodeServerFailure, nil)
+	return nil
 }
 
 // resolveAllowed asks anew, so that nothing but the name leaves the box, and nothing but addresses comes back.
@@ -104,27 +115,33 @@ func (m *member) resolveAllowed(query dnsmessage.Message, name string) []byte {
 	if query.Questions[0].Type != dnsmessage.TypeA {
 		return reply(query, dnsmessage.RCodeSuccess, nil)
 	}
-	resolver := new(net.Resolver)
-	if len(m.nameServers) > 0 {
-		var turn atomic.Uint32
-		servers := m.servers()
-		resolver.Dial = func(ctx context.Context, protocol, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, protocol, servers[int(turn.Add(1)-1)%len(servers)])
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), clientTime)
-	defer cancel()
-	addresses, err := resolver.LookupNetIP(ctx, "ip4", name+".")
-	if failure, ok := errors.AsType[*net.DNSError](err); ok && !failure.IsNotFound {
+	addresses, settled := m.lookUp(name)
+	if !settled {
 		return reply(query, dnsmessage.RCodeServerFailure, nil)
-	}
-	for i := range addresses {
-		addresses[i] = addresses[i].Unmap()
 	}
 	if addresses = m.guard.grant(name, addresses); len(addresses) == 0 {
 		return reply(query, dnsmessage.RCodeNameError, nil)
 	}
 	return reply(query, dnsmessage.RCodeSuccess, addresses)
+}
+
+// lookUp does without Go's resolver, which would answer from the host's /etc/hosts.
+func (m *member) lookUp(name string) (addresses []netip.Addr, settled bool) {
+	message := dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: uint16(rand.Uint32()), RecursionDesired: true},
+		Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name + "."), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}},
+	}
+	query, _ := message.Pack() // of a name that the guard has checked
+	err := message.Unpack(m.forward("udp", query))
+	if message.Truncated {
+		err = message.Unpack(m.forward("tcp", query))
+	}
+	for _, answer := range message.Answers {
+		if record, isAddress := answer.Body.(*dnsmessage.AResource); isAddress {
+			addresses = append(addresses, netip.AddrFrom4(record.A))
+		}
+	}
+	return addresses, err == nil
 }
 
 // maxAnswers fit the 512 bytes that every client takes, unless the name is very long.
