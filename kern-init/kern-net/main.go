@@ -7,7 +7,9 @@ import (
 	"errors"
 	"net"
 	"os"
+	"os/signal"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,6 +37,8 @@ func run(args []string) error {
 	if json.Unmarshal([]byte(flags.Arg(0)), &record) != nil || len(record.Networks) == 0 {
 		return errors.New("kern-net is started by 'kern box', not by hand")
 	}
+	// A host that shuts down signals every process, and the boxes need their network to stop in good order.
+	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	step.RaiseFileLimit()
 	p, err := newPod(record)
 	if err != nil {
@@ -49,6 +53,9 @@ func run(args []string) error {
 	for {
 		client, _, err := unix.Accept4(boxnet.SocketFD, unix.SOCK_CLOEXEC)
 		if err == unix.EINTR || err == unix.ECONNABORTED {
+			continue
+		} else if err == unix.EMFILE || err == unix.ENFILE { // one member's connections must not end them all
+			time.Sleep(100 * time.Millisecond)
 			continue
 		} else if err != nil {
 			return os.NewSyscallError("accept", err)
