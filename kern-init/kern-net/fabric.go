@@ -90,6 +90,12 @@ func (f *fabric) connect(plugs []*plug, namespace int) error {
 	l.Add(what, unix.SYS_SETNS, owner, unix.CLONE_NEWUSER)
 	l.Add(what, unix.SYS_SETNS, namespace, unix.CLONE_NEWNET)
 	openRouting(l, inside)
+	if len(plugs) > 1 {
+		// A new namespace takes this from the host, and would carry packets between its networks. The host's /proc may be read-only.
+		setting := new(step.Slot)
+		l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/sys/net/ipv4/ip_forward", unix.O_WRONLY|unix.O_CLOEXEC).Into(setting).TolerateAll().Skipping(1)
+		l.Add("", unix.SYS_WRITE, setting, "0", 1).TolerateAll()
+	}
 	if err := l.Run(); err != nil {
 		return err
 	}
