@@ -83,17 +83,23 @@ func (r *run) start(root *boxroot.Root) (err error) {
 			}
 		}
 	}
-	config.Notify = func(line string) { r.notify(config.Stdio.Err, line) }
+	started := make(chan struct{})
+	defer close(started)
+	config.Notify = func(line string) {
+		<-started // r.box is set
+		r.notify(config.Stdio.Err, line)
+	}
 	r.box, err = sandbox.Start(config)
 	return err
 }
 
-// notify puts a line in the log by way of the box's own stderr, unless that is full.
+// notify puts a line in the log by way of the box's own stderr. It waits for room there only while the box runs.
 func (r *run) notify(stderr int, line string) {
 	if r.spec.Process.Terminal {
 		_, stderr = r.box.Terminal()
 	}
-	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(stderr), Events: unix.POLLOUT}}, 0); n == 1 {
+	fds := append(r.box.EndFDs(), unix.PollFd{Fd: int32(stderr), Events: unix.POLLOUT})
+	if step.Poll(fds); fds[len(fds)-1].Revents&unix.POLLOUT != 0 {
 		_, _ = unix.Write(stderr, []byte("kern: "+cli.Printable(line)+"\n")) // the box may be ending
 	}
 }
@@ -139,7 +145,15 @@ func (r *run) watch() {
 			go sandbox.Stop(r.box.PIDFD(), r.spec.StopSignal, r.spec.StopTimeout, nil)
 		}
 	}
-	r.box.FlushNotices()
+	// The first time makes room for the notices, one of which may be waiting for it.
+	r.logRest()
+	if r.spec.Net != nil {
+		r.box.FlushNotices()
+		r.logRest()
+	}
+}
+
+func (r *run) logRest() {
 	for _, out := range r.outputs {
 		if r.spec.Process.Terminal {
 			_, err := io.Copy(r.log, r.box.Output(out.fd))

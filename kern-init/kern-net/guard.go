@@ -62,9 +62,9 @@ func isPrivate(address netip.Addr) bool {
 func (g *guard) dial(wanted netip.AddrPort, protocol string) (to netip.AddrPort, allowed bool) {
 	address := wanted.Addr()
 	switch {
-	case address == boxnet.HostAddress:
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), wanted.Port()), g.reachesHost
-	case isLocal(address) || slices.ContainsFunc(g.networks, func(n boxnet.Network) bool { return n.Subnet.Contains(address) }):
+	case address == boxnet.HostAddress && g.reachesHost:
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), wanted.Port()), true
+	case address == boxnet.HostAddress || isLocal(address) || slices.ContainsFunc(g.networks, func(n boxnet.Network) bool { return n.Subnet.Contains(address) }):
 	case !g.filters() || g.lists(address, int(wanted.Port())) || g.hasGranted(wanted):
 		return wanted, true
 	}

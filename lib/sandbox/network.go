@@ -62,7 +62,7 @@ func (b *Box) connect(config Config) (err error) {
 		}
 	}
 	if b.uplink.notify = config.Notify; config.Notify == nil {
-		b.uplink.notify = func(line string) { cli.Notice("%s", line) }
+		b.uplink.notify = notifyOnStderr
 	}
 	b.uplink.watching.Go(func() {
 		fds[len(fds)-1].Fd = int32(b.uplink.FD())
@@ -75,6 +75,15 @@ func (b *Box) connect(config Config) (err error) {
 		}
 	})
 	return nil
+}
+
+func notifyOnStderr(line string) {
+	end := "\n"
+	// With -t the terminal is raw, and a new line would start where this one ended.
+	if mode, err := unix.IoctlGetTermios(unix.Stderr, unix.TCGETS); err == nil && mode.Oflag&unix.OPOST == 0 {
+		end = "\r\n"
+	}
+	fmt.Fprint(os.Stderr, "kern: "+cli.Printable(line)+end)
 }
 
 // FlushNotices passes on what kern-net has last had to say, once the box has ended. Wait does so too.

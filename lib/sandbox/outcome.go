@@ -51,7 +51,7 @@ func (p *Process) Wait() Outcome {
 		step.Poll(fds)
 	}
 	if killed := p.killed.Load(); killed != nil && killed.err != nil {
-		return Outcome{Code: cli.ExitFailed, Err: killed.err}
+		return Outcome{Code: cli.ExitFailed, Err: killed.err, Wall: time.Since(p.startedAt)}
 	}
 	if p.FlushNotices(); !p.AwaitStart() {
 		err := p.explain(p.failure())
