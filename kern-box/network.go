@@ -87,7 +87,19 @@ func fillFromPod(spec *boxspec.Spec) error {
 	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.DNS) > 0 || spec.ReachesHost() || slices.ContainsFunc(spec.Sysctls, setsNetwork)) {
 		return fmt.Errorf("the boxes of pod %s share one network, so none may have a --pod-network, --dns, host-gateway or net sysctl of its own", pod.Name)
 	}
+	if err == nil && (len(spec.DNS) > 0 || spec.ReachesHost()) && isShutIn(pod, spec.Net.Attachments) {
+		return fmt.Errorf("--dns and host-gateway need a way out, and the box is only on internal networks of pod %s; drop them", pod.Name)
+	}
 	return err
+}
+
+func isShutIn(pod boxnet.Pod, attachments []boxspec.Attachment) bool {
+	for _, attachment := range attachments {
+		if !slices.ContainsFunc(pod.Networks, func(n boxnet.Network) bool { return n.Name == attachment.Network && n.Internal }) {
+			return false
+		}
+	}
+	return len(attachments) > 0 || pod.Networks[0].Internal
 }
 
 // choosePorts settles the free ports of a detached box before its record is written. Its supervisor binds them again.
