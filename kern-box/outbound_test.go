@@ -15,11 +15,14 @@ busybox ip link set lo up
 for address in 203.0.113.1 203.0.113.2 203.0.113.3 192.168.7.7 169.254.7.7; do busybox ip address add $address/32 dev lo; done
 printf 'nameserver 127.0.0.53\nsearch corp.test\n' >resolv.conf; mount --bind resolv.conf /etc/resolv.conf
 [ ! -d /dev/net ] || mount -t tmpfs none /dev/net
+busybox ip route add broadcast 192.168.7.255 dev lo table local
+printf '127.0.0.1 localhost\n203.0.113.2 filed.test\n' >hosts; mount --bind hosts /etc/hosts
 ./probe echo >echo.log &
+./probe slow >slow.log &
 ./probe dns 127.0.0.53 one.test=203.0.113.1 a.cdn.test=203.0.113.2 other.test=203.0.113.3 wiki.corp.test=203.0.113.3 \
 	db.corp.test=203.0.113.3 lan.test=192.168.7.7 local.test=169.254.7.7 >asked &
 ./probe dns 127.0.0.54 one.test=203.0.113.3 >asked-other &
-until [ -s echo.log ] && [ -s asked ] && [ -s asked-other ]; do sleep 0.01; done
+until [ -s echo.log ] && [ -s slow.log ] && [ -s asked ] && [ -s asked-other ]; do sleep 0.01; done
 `
 
 // try prints, for each HOST:PORT, whether a box with the flags in $1 gets an echo from there.
@@ -51,10 +54,56 @@ func TestOutbound(t *testing.T) {
 	})
 }
 
+// sending has a box fill every buffer on the way to a slow server and end, and waits for the server's verdict.
+const sending = `
+send() { kern box --image busybox -v ./probe:/probe $1 -- /probe flood $2 203.0.113.1:$3 $4; }
+verdict() { for _ in $(seq 2000); do [ $(wc -l <slow.log) -gt $1 ] && break; sleep 0.01; done; tail -n 1 slow.log; }
+`
+
+func TestOutboundLastWords(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string]string{"alone": "--net nat", "pod": "--pod shop", "shared": "--pod open"} {
+		t.Run(name, func(t *testing.T) {
+			user(t).inWorld(sending+`kern pod create shop >/dev/null; kern pod create open --shared-net >/dev/null; flags="`+flags+`"
+				sent=$(send "$flags" tcp 21 1000000000); verdict 1 | sed "s/$sent/all/"
+				send "$flags" udp 21 50; verdict 51 >/dev/null; grep -cxF . slow.log
+				send "$flags" tcp 22 1000000000 >/dev/null; verdict 52`).Prints("whole all", "50", "50", "reset")
+		})
+	}
+}
+
+func TestOutboundAnswersComeBeforeAReset(t *testing.T) {
+	user(t).inWorld(`kern box --image busybox --net nat -v ./probe:/probe -- sh -c 'for _ in $(seq 100); do /probe insist 203.0.113.1:23; done' | uniq -c | xargs`).Prints("100 early")
+}
+
+func TestEgressDenialsReachABusyLog(t *testing.T) {
+	user(t).inWorld(`kern box job -d --image busybox --egress-allow one.test -- sh -c 'head -c 30000000 /dev/zero >&2 & for port in $(seq 30); do nc 203.0.113.3 $port; done; wait' >/dev/null
+		kern wait job; kern logs job 2>&1 | grep -ac 'egress denied'`).Prints("0", "30")
+}
+
+func TestAPodDropsTheConnectionsOfAMemberThatLeft(t *testing.T) {
+	user(t).inWorld(sending+`kern pod create shop >/dev/null; serve web --pod shop
+		count() { ls /proc/$(pgrep -x kern-net)/fd | wc -l; }; before=$(count)
+		send "--pod shop" udp 7 1; send "--pod shop" tcp 22 1000000000 >/dev/null; verdict 1
+		echo $(($(count) - before))`).Prints("1", "reset", "0")
+}
+
+func TestAPortsLastWordsOutlastTheNetworkOfTheirRun(t *testing.T) {
+	user(t).inWorld(`kern box once --image busybox -d --net nat -p 7000:7 --restart always -- sh -c '
+			nc -lp 7 -e timeout 1 cat /dev/zero & until netstat -lt | grep -q :7; do :; done; echo ready; wait' >/dev/null
+		until kern logs once | grep -q ready; do :; done
+		timeout 10 bash -c 'exec </dev/tcp/127.0.0.1/7000; sleep 2; cat >/dev/null' && echo whole`).Prints("whole")
+}
+
+func TestABoxStopsInGoodOrderThoughItsNetworkIsSignalled(t *testing.T) {
+	user(t).inWorld(`serve web --net nat; kill $(pgrep -x kern-net); sleep 0.2; kern exec web sh -c "$reach" sh one.test:7`).Prints("yes")
+}
+
 func TestTheHostsOwnServicesAreReachedOnlyByName(t *testing.T) {
 	user(t).inWorld(`try "--net nat" 169.254.7.7:7 local.test:7 10.254.254.5:9 10.213.0.1:9 10.213.0.1:7 203.0.113.1:9
 		try "--net nat --add-host home:host-gateway --add-host one.test=192.168.7.7" home:9 one.test:7 169.254.7.7:7
-		try "--net host --add-host home:host-gateway" home:9`).Prints("no no no no no no", "yes yes no", "yes")
+		try "--net host --add-host home:host-gateway" home:9
+		kern box --image busybox --net nat -v ./probe:/probe -- /probe datagram 192.168.7.255:7`).Prints("no no no no no no", "yes yes no", "yes", "refused")
 }
 
 func TestNameServers(t *testing.T) {
@@ -63,7 +112,9 @@ func TestNameServers(t *testing.T) {
 		done
 		kern box --image busybox --net host -- cat /etc/resolv.conf | cmp - /etc/resolv.conf
 		kern box --image busybox --dns 127.0.0.54 --egress-allow one.test -- nslookup -type=a one.test. | grep -o '203.*'
-		cat asked`).Prints("203.0.113.3", "203.0.113.3", "203.0.113.3", "ready")
+		cat asked
+		try "--egress-allow filed.test" filed.test:7
+		try "--egress-allow one.test --dns 127.0.0.55 --dns 127.0.0.54" one.test:7`).Prints("203.0.113.3", "203.0.113.3", "203.0.113.3", "ready", "no", "yes")
 }
 
 func TestEgressAllowlist(t *testing.T) {
@@ -114,9 +165,10 @@ func TestAPodsNetworksAreSeparate(t *testing.T) {
 		# Not even a member that may change its own routes.
 		kern box --image busybox --pod shop --pod-network back --cap-add NET_ADMIN -- sh -c "ip route add default via 172.28.0.1; $reach" sh 203.0.113.1:7 10.213.0.253:7 store:7
 		kern box --image busybox --pod shop --cap-add NET_ADMIN -- sh -c "ip address add 172.28.0.9/16 dev eth0; timeout 2 nc 172.28.0.5 7 || echo no; ls /sys/class/net | xargs"
+		kern exec app cat /proc/sys/net/ipv4/ip_forward
 		kern stop store >/dev/null; kern start store >/dev/null; kern exec store hostname -i
 		kern pod create closed --no-outbound >/dev/null; try "--pod closed" one.test:7 203.0.113.1:7`).
-		Prints("yes yes yes yes", "yes no no", "yes no no no", "no no yes", "no", "eth0 lo", "172.28.0.5", "no no")
+		Prints("yes yes yes yes", "yes no no", "yes no no no", "no no yes", "no", "eth0 lo", "0", "172.28.0.5", "no no")
 }
 
 func TestAPodWithOneNamespace(t *testing.T) {
@@ -145,6 +197,7 @@ func TestMembersMayComeAndGoAtOnce(t *testing.T) {
 func TestBadNetworksAreRefused(t *testing.T) {
 	l := user(t)
 	l.Kern("pod", "create", "shop").Prints("shop")
+	l.Shell(`kern pod create closed --no-outbound; trap 'kern pod rm closed' EXIT; kern box --image busybox --pod closed --dns 127.0.0.54 -- true`).Refuses("only on internal networks")
 	for flags, cause := range map[string]string{
 		"--net bridge": "none, nat or host", "--pod absent": "no such pod", "--pod shop --net nat": "drop any --net", "--pod=": "needs the name",
 		"--pod shop --pod-network back": "no network back", "--pod shop --pod-network default:10.9.9.9": "must lie in", "--network-alias db": "add --pod",

@@ -53,6 +53,12 @@ func main() {
 		serveDNS(os.Args[2], os.Args[3:])
 	case "datagram":
 		datagram(os.Args[2])
+	case "slow":
+		slow()
+	case "flood": // NETWORK ADDRESS BYTES
+		flood(os.Args[2], os.Args[3], int(numbers[2]))
+	case "insist": // ADDRESS
+		insist(os.Args[2])
 	case "bulk": // PORT
 		bulk(os.Args[2])
 	case "rate": // ADDRESS
