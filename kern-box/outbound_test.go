@@ -47,7 +47,7 @@ func TestOutbound(t *testing.T) {
 		l.inWorld(`try "" 203.0.113.1:7
 			try "--net nat" one.test:7 wiki:7 lan.test:7 one.test:99 absent.test:7
 			head -c 30000000 /dev/urandom >sent
-			kern box --image busybox --net nat -i -- nc one.test 7 <sent | head -c 30000000 | cmp - sent
+			kern box --image busybox --net nat -i -v ./probe:/probe -- /probe pipe one.test:7 <sent >back; cmp -n 30000000 back sent
 			kern box --image busybox --net nat -v ./probe:/probe -- /probe datagram 203.0.113.1:7
 			kern box --image busybox --net nat -- ping -c 1 -W 1 203.0.113.99 >/dev/null || echo no false ping
 			while pgrep -x kern-net >/dev/null; do sleep 0.01; done`).Prints("no", "yes yes yes no no", "echoed", "no false ping").Quietly()
@@ -202,7 +202,7 @@ func TestBadNetworksAreRefused(t *testing.T) {
 		"--net bridge": "none, nat or host", "--pod absent": "no such pod", "--pod shop --net nat": "drop any --net", "--pod=": "needs the name",
 		"--pod shop --pod-network back": "no network back", "--pod shop --pod-network default:10.9.9.9": "must lie in", "--network-alias db": "add --pod",
 		"--pod shop --egress-allow a.test": "alone", "--net host --egress-allow a.test": "alone", "--egress-allow https://a.test": "write a name",
-		"--egress-allow=": "write a name", "--egress-allow a.test,*": "write a name", "--egress-allow 127.0.0.1": "host-gateway",
+		"--egress-allow=": "write a name", "--egress-allow a.test,*": "write a name", "--egress-allow 127.0.0.1": "host-gateway", "--egress-allow 224.0.0.0/4": "multicast",
 		"--dns 203.0.113.1": "--net nat", "--net nat --dns ns.test": "in numbers", "--add-host home:host-gateway": "--net nat", "--add-host a\nb:1.2.3.4": "NAME:ADDRESS",
 	} {
 		l.sh("true", strings.Split(flags, " ")...).Refuses(cause)

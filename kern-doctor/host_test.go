@@ -90,7 +90,7 @@ func TestUnderUbuntusAppArmorRestriction(t *testing.T) {
 		}
 		// The linker keeps the name of each function that it could not drop.
 		name := filepath.Base(path)
-		makes := name == "kern-doctor" || bytes.Contains(code, []byte("kern/lib/userns.rerun")) || bytes.Contains(code, []byte("kern/lib/sandbox.begin"))
+		makes := name == "kern-doctor" || name == "kern-net" || bytes.Contains(code, []byte("kern/lib/userns.rerun")) || bytes.Contains(code, []byte("kern/lib/sandbox.begin"))
 		if listed := strings.Contains(v.find("mounts").Fix, "\nprofile "+name+` "`+path+`" flags=(unconfined) { userns, }`); listed != makes {
 			t.Errorf("%s makes a user namespace: %v, has a profile: %v; correct namespaceMakers in lib/diagnosis", name, makes, listed)
 		}

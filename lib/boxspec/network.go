@@ -115,8 +115,8 @@ func parseDestination(text string) (d Destination, err error) {
 	}
 	if d.Addresses, err = netip.ParsePrefix(host); err != nil {
 		return d, invalid
-	} else if address := d.Addresses.Addr(); address.IsLoopback() || address.IsLinkLocalUnicast() {
-		return d, errors.New("no box can dial a loopback or link-local address; for the host's own services use --add-host NAME:" + HostGateway)
+	} else if address := d.Addresses.Addr(); !address.IsGlobalUnicast() && d.Addresses.Bits() >= 4 {
+		return d, errors.New("no box can dial a loopback, link-local or multicast address; for the host's own services use --add-host NAME:" + HostGateway)
 	}
 	return d, nil
 }

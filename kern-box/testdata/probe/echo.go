@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"syscall"
 	"time"
 )
@@ -48,4 +49,16 @@ func datagram(address string) {
 		n = copy(reply, "refused")
 	}
 	fmt.Println(string(reply[:n]))
+}
+
+// pipe is nc, but keeps reading while a write waits. nc does not, and so can jam against an echo.
+func pipe(address string) {
+	conn, err := net.Dial("tcp", address)
+	check(err)
+	go func() {
+		io.Copy(conn, os.Stdin)
+		conn.(*net.TCPConn).CloseWrite()
+	}()
+	_, err = io.Copy(os.Stdout, conn)
+	check(err)
 }

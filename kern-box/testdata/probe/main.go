@@ -63,6 +63,8 @@ func main() {
 		bulk(os.Args[2])
 	case "rate": // ADDRESS
 		rate(os.Args[2])
+	case "pipe": // ADDRESS
+		pipe(os.Args[2])
 	case "echo":
 		echo()
 	case "touch": // MEGABYTES
