@@ -156,6 +156,7 @@ func (p *Publisher) release(fd int) {
 func (p *Publisher) loop() {
 	defer close(p.closed)
 	events := make([]unix.EpollEvent, 128)
+	var poller poller
 	for {
 		timeout := -1
 		if !p.deadline.IsZero() {
@@ -165,7 +166,7 @@ func (p *Publisher) loop() {
 		} else if len(p.flows) > 0 {
 			timeout = int(p.dropIdleFlows().Milliseconds()) + 1
 		}
-		n, _ := unix.EpollWait(p.epoll, events, timeout) // -1 after a signal
+		n := poller.wait(p.epoll, events, timeout)
 		for _, event := range events[:max(n, 0)] {
 			if handle := p.handlers[event.Fd]; handle != nil {
 				handle(event.Events)
