@@ -117,6 +117,10 @@ func TestNameServers(t *testing.T) {
 		try "--egress-allow one.test --dns 127.0.0.55 --dns 127.0.0.54" one.test:7`).Prints("203.0.113.3", "203.0.113.3", "203.0.113.3", "ready", "no", "yes")
 }
 
+func TestNameServersTakeManyQueriesInARow(t *testing.T) {
+	user(t).inWorld("kern box --image busybox --net nat -v ./probe:/probe -- /probe resolve 6000 one.test.; grep -c one.test asked").Prints("6000")
+}
+
 func TestEgressAllowlist(t *testing.T) {
 	user(t).inWorld(`allow="--egress-allow one.test,*.cdn.test:8 --egress-allow LAN.test,local.test"
 		try "$allow" 203.0.113.1:7 one.test:7 203.0.113.1:8 a.cdn.test:8 a.cdn.test:7 other.test:7 203.0.113.3:7 lan.test:7 192.168.7.7:7 local.test:7

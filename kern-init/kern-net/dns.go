@@ -26,23 +26,17 @@ const (
 
 var asking = make(chan struct{}, maxAsking)
 
-func (p *pod) serveDNSDatagrams(conn net.Conn, from *plug) {
-	for query := make([]byte, maxQuery); ; {
-		_ = conn.SetReadDeadline(time.Now().Add(clientTime)) // reading tells of a failure
-		n, err := conn.Read(query)
-		if err != nil {
-			return
-		}
-		p.answerLater(query[:n], from, conn.Write)
+// answerLater drops a query while too many are unanswered, and its client asks again.
+func (p *pod) answerLater(query []byte, from *plug, send func([]byte)) {
+	select {
+	case asking <- struct{}{}:
+	default:
+		return
 	}
-}
-
-func (p *pod) answerLater(query []byte, from *plug, send func([]byte) (int, error)) {
-	asking <- struct{}{}
 	query = bytes.Clone(query)
 	go func() {
 		if reply := p.resolve(query, from, "udp"); reply != nil {
-			_, _ = send(reply) // a datagram may be lost
+			send(reply)
 		}
 		<-asking
 	}()

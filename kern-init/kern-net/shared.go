@@ -94,7 +94,7 @@ func (p *pod) serveCommonsDNS(datagrams, streams int, from *plug) error {
 	go func() {
 		for query := make([]byte, maxQuery); ; {
 			if n, client, err := packets.ReadFrom(query); err == nil {
-				p.answerLater(query[:n], from, func(reply []byte) (int, error) { return packets.WriteTo(reply, client) })
+				p.answerLater(query[:n], from, func(reply []byte) { _, _ = packets.WriteTo(reply, client) }) // a datagram may be lost
 			}
 		}
 	}()

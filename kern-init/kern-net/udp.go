@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"gvisor.dev/gvisor/pkg/buffer"
 	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 	"gvisor.dev/gvisor/pkg/waiter"
@@ -29,24 +31,22 @@ var unicast = net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err er
 // forwardUDP takes the first datagram of a flow. If it refuses, the stack answers that the port is unreachable.
 func (p *pod) forwardUDP(s *stack.Stack, id stack.TransportEndpointID, packet *stack.PacketBuffer) (taken bool) {
 	from, to, allowed := p.route(id, "udp")
-	if !allowed || p.flows.Load() >= maxFlows {
+	if allowed && !to.IsValid() { // with no flow, since a resolver takes a new port for each query
+		p.answerLater(packet.Data().AsRange().ToSlice(), from, replier(s, packet.NICID, id))
+		return true
+	} else if !allowed || p.flows.Load() >= maxFlows {
 		return allowed
 	}
-	var far net.Conn
-	if to.IsValid() {
-		var err error
-		if far, err = unicast.Dial("udp4", to.String()); err != nil {
-			return false
-		}
+	far, err := unicast.Dial("udp4", to.String())
+	if err != nil {
+		return false
 	}
 	var queue waiter.Queue
 	var endpoint tcpip.Endpoint
 	var failure tcpip.Error
 	udp.NewForwarder(s, func(request *udp.ForwarderRequest) { endpoint, failure = request.CreateEndpoint(&queue) }).HandlePacket(id, packet)
 	if failure != nil {
-		if far != nil {
-			far.Close()
-		}
+		far.Close()
 		return true
 	}
 	endpoint.SocketOptions().SetReceiveBufferSize(window, true)
@@ -57,10 +57,6 @@ func (p *pod) forwardUDP(s *stack.Stack, id stack.TransportEndpointID, packet *s
 		defer near.Close()
 		// Else the next box with this address could inherit the flow, and the rights that opened it.
 		defer context.AfterFunc(from.member.stay, func() { near.Close() })()
-		if far == nil {
-			p.serveDNSDatagrams(near, from)
-			return
-		}
 		defer far.Close()
 		idle := time.AfterFunc(flowLife, func() { near.Close() })
 		defer idle.Stop()
@@ -71,6 +67,25 @@ func (p *pod) forwardUDP(s *stack.Stack, id stack.TransportEndpointID, packet *s
 		})
 	}()
 	return true
+}
+
+// replier returns what sends a datagram back to where one came from.
+func replier(s *stack.Stack, nic tcpip.NICID, id stack.TransportEndpointID) func(datagram []byte) {
+	return func(datagram []byte) {
+		route, err := s.FindRoute(nic, id.LocalAddress, id.RemoteAddress, header.IPv4ProtocolNumber, false)
+		if err != nil {
+			return
+		}
+		defer route.Release()
+		packet := stack.NewPacketBuffer(stack.PacketBufferOptions{
+			ReserveHeaderBytes: header.UDPMinimumSize + int(route.MaxHeaderLength()), Payload: buffer.MakeWithData(datagram),
+		})
+		defer packet.DecRef()
+		header.UDP(packet.TransportHeader().Push(header.UDPMinimumSize)).Encode(&header.UDPFields{
+			SrcPort: id.LocalPort, DstPort: id.RemotePort, Length: uint16(header.UDPMinimumSize + len(datagram)),
+		})
+		_ = route.WritePacket(stack.NetworkHeaderParams{Protocol: udp.ProtocolNumber, TTL: route.DefaultTTL()}, packet) // a datagram may be lost
+	}
 }
 
 func passDatagrams(to, from net.Conn, passing func()) {

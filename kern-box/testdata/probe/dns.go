@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 )
 
 // serveDNS answers for each NAME=ADDRESS, over UDP, and prints every name that it is asked.
@@ -33,5 +35,15 @@ func serveDNS(address string, records []string) {
 			}
 		}
 		conn.WriteTo(reply, client)
+	}
+}
+
+// resolve looks a name up many times, and gives up before a resolver would ask twice.
+func resolve(times int, name string) {
+	for range times {
+		ctx, cancel := context.WithTimeout(context.Background(), 4500*time.Millisecond)
+		_, err := net.DefaultResolver.LookupIP(ctx, "ip4", name)
+		cancel()
+		check(err)
 	}
 }

@@ -65,6 +65,8 @@ func main() {
 		rate(os.Args[2])
 	case "pipe": // ADDRESS
 		pipe(os.Args[2])
+	case "resolve": // TIMES NAME
+		resolve(int(numbers[0]), os.Args[3])
 	case "echo":
 		echo()
 	case "touch": // MEGABYTES
