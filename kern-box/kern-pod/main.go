@@ -31,18 +31,8 @@ var command = cli.Command{
 func main() { cli.Main(run) }
 
 func run(args []string) error {
-	actions := map[string]func(state.Dir, []string) error{"create": create, "ls": list, "list": list, "rm": remove, "remove": remove}
-	if len(args) == 0 || actions[args[0]] == nil {
-		if err := command.Parse(command.Flags(), args[:min(1, len(args))]); err != nil {
-			return err
-		}
-		return command.UsageError("say what to do: create, ls or rm")
-	}
-	dir, err := state.Open()
-	if err != nil {
-		return err
-	}
-	return actions[args[0]](dir, args[1:])
+	actions := verb.Actions{"create": create, "ls": list, "list": list, "rm": remove, "remove": remove}
+	return actions.Run(command, "create, ls or rm", args)
 }
 
 func create(dir state.Dir, args []string) error {

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"kern/kern-box/internal/flagtype"
+	"kern/kern-box/internal/verb"
 	"kern/lib/boxspec"
 	"kern/lib/cli"
 	"kern/lib/state"
@@ -28,21 +29,11 @@ var command = cli.Command{
 func main() { cli.Main(run) }
 
 func run(args []string) error {
-	actions := map[string]func(state.Dir, []string) error{
+	actions := verb.Actions{
 		"create": create, "ls": list, "list": list, "inspect": inspect, "rm": remove, "remove": remove, "prune": prune,
 		"fill": fill, // for kern-box
 	}
-	if len(args) == 0 || actions[args[0]] == nil {
-		if err := command.Parse(command.Flags(), args[:min(1, len(args))]); err != nil {
-			return err
-		}
-		return command.UsageError("say what to do: create, ls, inspect, rm or prune")
-	}
-	dir, err := state.Open()
-	if err != nil {
-		return err
-	}
-	return actions[args[0]](dir, args[1:])
+	return actions.Run(command, "create, ls, inspect, rm or prune", args)
 }
 
 func create(dir state.Dir, args []string) (err error) {

@@ -140,7 +140,7 @@ func (l *Link) startHelper(socket int) error {
 	}
 	helper.Add("", unix.SYS_DUP3, socket, SocketFD, 0)
 	helper.Add("", unix.SYS_CLOSE_RANGE, SocketFD+1, math.MaxInt32, 0)
-	helper.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, 8)
+	helper.UnblockSignals()
 	helper.Add("", unix.SYS_EXECVE, path, helper.Strings([]string{path, string(pod)}), helper.Strings(nil))
 	return helper.Detach("start kern-net")
 }

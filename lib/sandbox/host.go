@@ -84,7 +84,7 @@ func (p *Process) startOnHost(enforcer *limit.Enforcer, writable []string) error
 			child.Add("", unix.SYS_RT_SIGACTION, int(s), &[4]uint64{ignore}, 0, 8)
 		}
 	}
-	unblockSignals(child)
+	child.UnblockSignals()
 	planExec(child, p.spec, directly)
 
 	k := p.newKeeper()

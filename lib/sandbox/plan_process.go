@@ -27,11 +27,7 @@ func planProcess(l *step.List, process *boxspec.Process, stdio Stdio, terminal *
 	}
 	planStdio(l, process, stdio, terminal, report)
 	l.Add("", unix.SYS_UMASK, 0o022)
-	unblockSignals(l)
-}
-
-func unblockSignals(l *step.List) {
-	l.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, 8)
+	l.UnblockSignals()
 }
 
 func planStdio(l *step.List, process *boxspec.Process, stdio Stdio, terminal *terminalSlots, report *step.Slot) {

@@ -19,3 +19,8 @@ func (l *List) RaiseLoopback() (socket *Slot) {
 	l.Add("bring up loopback", unix.SYS_IOCTL, socket, unix.SIOCSIFFLAGS, loopback)
 	return socket
 }
+
+// UnblockSignals adds the step that a list needs before it executes a program.
+func (l *List) UnblockSignals() {
+	l.Add("", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, new(uint64), 0, signalSetSize)
+}
