@@ -33,6 +33,7 @@ var subjects = []struct {
 		{"logs", "print what a detached box has written"},
 		{"inspect", "print the configuration and state of boxes"},
 		{"stats", "show what boxes are using"},
+		{"top", "watch and manage boxes, full screen"},
 		{"events", "print what happens to boxes"},
 	}},
 	{"Files", []verbHelp{
@@ -40,7 +41,8 @@ var subjects = []struct {
 		{"diff", "list what a box has changed"},
 		{"volume", "manage volumes"},
 	}},
-	{"Networks", []verbHelp{
+	{"Stacks and networks", []verbHelp{
+		{"compose", "run the services of a compose file"},
 		{"pod", "manage pods, in which boxes find each other by name"},
 	}},
 	{"Images", []verbHelp{
@@ -48,6 +50,20 @@ var subjects = []struct {
 		{"load", "read images from a Docker or OCI archive"},
 		{"images", "list the stored images"},
 		{"rmi", "remove images"},
+		{"build", "make an image from a Dockerfile"},
+		{"builds", "list past builds, or clear their cache"},
+		{"commit", "make an image from a box"},
+		{"tag", "give an image another name"},
+		{"save", "write images to an archive"},
+	}},
+	{"Registries", []verbHelp{
+		{"push", "send an image to a registry"},
+		{"login", "store the password for a registry"},
+		{"logout", "forget it"},
+		{"search", "look for images in a registry"},
+	}},
+	{"Agents", []verbHelp{
+		{"mcp", "serve a code interpreter over the Model Context Protocol"},
 	}},
 	{"The host", []verbHelp{
 		{"run", "run a command on the host, with limits and no box"},
@@ -55,6 +71,7 @@ var subjects = []struct {
 		{"config", "list and edit resource profiles"},
 		{"validate", "check the file of profiles"},
 		{"gc", "reclaim the disk space that nothing uses"},
+		{"completions", "print the completions for a shell"},
 	}},
 	{"Run by other verbs", []verbHelp{
 		{"init", "supervise a detached box"},
@@ -68,7 +85,7 @@ func printHelp() {
 	for _, subject := range subjects {
 		fmt.Printf("\n%s:\n", subject.title)
 		for _, help := range subject.verbs {
-			fmt.Printf("  %-9s %s\n", help.verb, help.summary)
+			fmt.Printf("  %-12s %s\n", help.verb, help.summary)
 		}
 	}
 	if added := slices.DeleteFunc(installedVerbs(), isOwnVerb); len(added) > 0 {
