@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -19,7 +20,7 @@ import (
 
 // pool is the ids that the box gets. A folder's files are the caller's, so it needs the slow id helpers only for another user.
 func (o *options) pool() (idmap.Pool, error) {
-	if o.rootfs != "" && (o.user == "" || o.keepID) && os.Geteuid() != 0 {
+	if o.rootfs != "" && (o.user == "" || o.keepID) && len(o.groups) == 0 && os.Geteuid() != 0 {
 		return idmap.Own(), nil
 	}
 	return idmap.Available()
@@ -66,6 +67,16 @@ func configure(o *options, spec *boxspec.Spec, pool idmap.Pool) (config sandbox.
 		}
 	}
 	account.User = account.Within(spec.IDs)
+	for _, group := range o.groups {
+		member, err := config.Root.LookupUser(":" + group)
+		if err == nil && (spec.IDs.Single() || !spec.IDs.GIDs.Contains(member.GID)) {
+			err = fmt.Errorf("the box has no such id; it has %s", spec.IDs)
+		}
+		if err != nil {
+			return config, fmt.Errorf("--group-add %s: %w", group, err)
+		}
+		account.Groups = append(account.Groups, member.GID)
+	}
 	if err := o.inherit(spec, config.Root.Config); err != nil {
 		return config, err
 	}

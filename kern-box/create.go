@@ -54,7 +54,7 @@ func create(config *sandbox.Config) (*creation, error) {
 func fillVolumes(config *sandbox.Config) error {
 	request := *config.Spec
 	request.Mounts = slices.DeleteFunc(slices.Clone(request.Mounts), func(mount boxspec.Mount) bool {
-		if mount.Volume == "" || unix.Access(volume.Folder(config.State, &request, mount)+"/"+volume.FilledFile, unix.F_OK) == nil {
+		if mount.Volume == "" || mount.NoCopy || unix.Access(volume.Folder(config.State, &request, mount)+"/"+volume.FilledFile, unix.F_OK) == nil {
 			return true
 		}
 		path, err := config.Root.Files.Resolve(mount.Target, nil)

@@ -18,17 +18,19 @@ import (
 type networkOptions struct {
 	mode, pod                               string
 	ports, attachments, aliases, dns, hosts []string
-	allow                                   []string
+	allow, dnsSearch, dnsOptions            []string
 }
 
 func (n *networkOptions) define(f *pflag.FlagSet) {
-	f.StringVar(&n.mode, "net", "none", "the network's `MODE`: none (loopback only), nat (outbound) or host; also --network")
+	f.StringVar(&n.mode, "net", "none", "the network's `MODE`: none (loopback only), nat (outbound), host or container:BOX; also --network")
 	f.StringArrayVarP(&n.ports, "publish", "p", nil, "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
 	f.StringArrayVar(&n.allow, "egress-allow", nil, "connect out, but only to the `LIST`, such as pypi.org,*.pythonhosted.org:443")
 	f.StringVar(&n.pod, "pod", "", "join the pod `NAME`")
-	f.StringArrayVar(&n.attachments, "pod-network", nil, "be on the pod's `NETWORK[:ADDRESS]` (default: its first)")
+	f.StringArrayVar(&n.attachments, "pod-network", nil, "be on the pod's `NETWORK[:ADDRESS][,alias=NAME]` (default: its first)")
 	f.StringArrayVar(&n.aliases, "network-alias", nil, "answer to `NAME` too, in the pod")
 	f.StringArrayVar(&n.dns, "dns", nil, "ask the name server at `ADDRESS` in place of the host's")
+	f.StringArrayVar(&n.dnsSearch, "dns-search", nil, "search `DOMAIN` in place of the host's list; . for none")
+	f.StringArrayVar(&n.dnsOptions, "dns-option", nil, "give the resolver `OPTION`, such as ndots:2, in place of the host's")
 	f.StringArrayVar(&n.hosts, "add-host", nil, "add `NAME:ADDRESS` to /etc/hosts; NAME:host-gateway reaches the host's loopback")
 }
 
@@ -38,13 +40,22 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 	spec.Ports, portsErr = parseEach(n.ports, boxspec.ParsePort)
 	spec.DNS, dnsErr = parseEach(n.dns, boxspec.ParseNameServer)
 	spec.Hosts, hostsErr = parseEach(n.hosts, boxspec.ParseHost)
-	if err := cmp.Or(portsErr, dnsErr, hostsErr); err != nil {
+	spec.DNSSearch, spec.DNSOptions = n.dnsSearch, n.dnsOptions
+	if err := cmp.Or(portsErr, dnsErr, hostsErr, boxspec.CheckResolver(n.dnsSearch, n.dnsOptions)); err != nil {
 		return err
+	}
+	tunesResolver := len(n.dnsSearch)+len(n.dnsOptions) > 0
+	if owner, borrows := strings.CutPrefix(n.mode, "container:"); borrows && owner != "" {
+		spec.NetOf = owner
+		if tunesResolver || o.flags.Changed("pod") || len(slices.Concat(n.ports, n.attachments, n.aliases, n.dns, n.hosts, n.allow)) > 0 || setsNetwork(spec) {
+			return fmt.Errorf("with --net %s the ports, names and settings of the network are that box's; give those flags to it", n.mode)
+		}
+		return nil
 	}
 	inPod, filtered := o.flags.Changed("pod"), len(n.allow) > 0
 	switch connected := n.mode != "none" || inPod || filtered; {
 	case !slices.Contains([]string{"none", "nat", "host"}, n.mode):
-		return fmt.Errorf("--net %s is not supported; use none, nat or host, or --pod for a network that boxes share", n.mode)
+		return fmt.Errorf("--net %s is not supported; use none, nat, host or container:BOX, or --pod for a network that boxes share", n.mode)
 	case inPod && (n.pod == "" || o.flags.Changed("net")):
 		return errors.New("--pod needs the name of a pod, which then gives the box its network; drop any --net")
 	case filtered && (inPod || o.flags.Changed("net") && n.mode != "nat"):
@@ -53,7 +64,7 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 		return errors.New("--pod-network and --network-alias are for a member of a pod; add --pod")
 	case spec.HostNet && len(spec.Ports) > 0:
 		return errors.New("with --net host the box's ports are the host's already; drop -p")
-	case !connected && (len(spec.DNS) > 0 || spec.ReachesHost()):
+	case !connected && (len(spec.DNS) > 0 || tunesResolver || spec.ReachesHost()):
 		return errors.New("--dns and host-gateway need a network, and the box has none; add --net nat")
 	case !connected || spec.HostNet:
 		return nil
@@ -77,17 +88,21 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 	return err
 }
 
+func setsNetwork(spec *boxspec.Spec) bool {
+	return slices.ContainsFunc(spec.Sysctls, func(s boxspec.Sysctl) bool { return strings.HasPrefix(s.Name, "net.") })
+}
+
 func fillFromPod(spec *boxspec.Spec) error {
 	dir, err := state.Open()
 	if err != nil {
 		return err
 	}
 	pod, err := boxnet.Read(dir, spec.Net.Pod)
-	setsNetwork := func(s boxspec.Sysctl) bool { return strings.HasPrefix(s.Name, "net.") }
-	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.DNS) > 0 || spec.ReachesHost() || slices.ContainsFunc(spec.Sysctls, setsNetwork)) {
+	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.DNS) > 0 || spec.ReachesHost() || setsNetwork(spec)) {
 		return fmt.Errorf("the boxes of pod %s share one network, so none may have a --pod-network, --dns, host-gateway or net sysctl of its own", pod.Name)
 	}
-	if err == nil && (len(spec.DNS) > 0 || spec.ReachesHost()) && isShutIn(pod, spec.Net.Attachments) {
+	isOutside := func(server string) bool { return !pod.Holds(server) }
+	if err == nil && (slices.ContainsFunc(spec.DNS, isOutside) || spec.ReachesHost()) && isShutIn(pod, spec.Net.Attachments) {
 		return fmt.Errorf("--dns and host-gateway need a way out, and the box is only on internal networks of pod %s; drop them", pod.Name)
 	}
 	return err
@@ -114,6 +129,8 @@ func describeNetwork(spec *boxspec.Spec) (lines []string) {
 		lines = append(lines, "publish "+port.String())
 	}
 	switch net := spec.Net; {
+	case spec.NetOf != "":
+		return append(lines, "join the network of box "+spec.NetOf)
 	case net == nil:
 		return lines
 	case net.Pod != "":

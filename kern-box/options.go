@@ -36,9 +36,11 @@ type options struct {
 	image, pull, rootfs string
 	readOnly            bool
 	volumes, tmpfs      []string
+	mounts, devices     []string
+	shmSize             string
 
 	interactive, terminal               bool
-	env, envFiles                       []string
+	env, envFiles, groups               []string
 	workdir, user, hostname, entrypoint string
 	keepID                              bool
 
@@ -70,8 +72,11 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringVar(&o.rootfs, "rootfs", "", "run the folder `DIR`, which is not changed")
 	f.BoolVar(&o.readOnly, "read-only", false, "make the root read-only")
 	f.StringArrayVarP(&o.volumes, "volume", "v", nil, "mount a host path or a named volume, as `SRC:DST[:ro]`")
+	f.StringArrayVar(&o.mounts, "mount", nil, "the same by `FIELDS`, such as type=bind,source=DIR,target=DST,readonly")
 	f.StringArrayVar(&o.secrets, "secret", nil, "show a file in /run/secrets, from memory, as `FILE[:NAME]`")
 	f.StringArrayVar(&o.tmpfs, "tmpfs", nil, "mount a folder in memory, as `DST[:size=64m,...]`")
+	f.StringVar(&o.shmSize, "shm-size", "", "give /dev/shm the `SIZE` (default 64m)")
+	f.StringArrayVar(&o.devices, "device", nil, "grant a device, or a folder of them, as `HOST[:BOX]`")
 
 	f.BoolVarP(&o.interactive, "interactive", "i", false, "pass stdin to the command")
 	f.BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
@@ -79,6 +84,7 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.StringArrayVar(&o.envFiles, "env-file", nil, "read variables from `FILE`, one a line")
 	f.StringVarP(&o.workdir, "workdir", "w", "", "start in `DIR`, which is created if missing")
 	f.StringVarP(&o.user, "user", "u", "", "run as `USER[:GROUP]`, by name or number")
+	f.StringArrayVar(&o.groups, "group-add", nil, "also be in `GROUP`, by name or number")
 	f.BoolVar(&o.keepID, "keep-id", false, "map you onto the box's user, so that it can write to your volumes")
 	f.StringVar(&o.hostname, "hostname", "", "set the host `NAME` (default: the box's name)")
 	f.StringVar(&o.entrypoint, "entrypoint", "", "run `PROGRAM` in place of the image's entrypoint and command")
@@ -106,9 +112,14 @@ func (o *options) define(f *pflag.FlagSet) {
 	f.Var(&o.timeout, "timeout", "kill the box after `TIME`, such as 30 or 1m30s")
 	f.IntVar(&o.statusFD, "status-fd", 0, "write a JSON record of how the box ended to descriptor `N`")
 	f.BoolVar(&o.plan, "plan", false, "print the steps and run nothing")
+	f.Int(argsFlag, 0, "as the first flag: read more arguments, each ended by NUL, from descriptor `N`, where ps cannot see them")
 }
 
 func parseOptions(args []string) (*options, error) {
+	args, err := readArgs(args)
+	if err != nil {
+		return nil, err
+	}
 	flags := command.Flags()
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "network" {
@@ -134,6 +145,9 @@ func parseOptions(args []string) (*options, error) {
 	}
 	if len(words) == 1 {
 		o.name = words[0]
+	}
+	if flags.Changed(argsFlag) {
+		return nil, command.UsageError("--args N must be the first two words")
 	}
 	if flags.Changed("status-fd") && o.statusFD < 3 {
 		return nil, command.UsageError("--status-fd must be 3 or above, since the workload can write to the others")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -42,7 +43,7 @@ type serviceOptions struct {
 func (s *serviceOptions) define(f *pflag.FlagSet) {
 	f.StringVar(&s.restart, "restart", boxspec.RestartNo, "start it again by `POLICY`: on-failure[:N], always or unless-stopped")
 	f.Lookup("restart").NoOptDefVal = boxspec.RestartOnFailure
-	f.StringVar(&s.healthCmd, "health-cmd", "", "probe its health with the shell `COMMAND`")
+	f.StringVar(&s.healthCmd, "health-cmd", "", "probe its health with the shell `COMMAND`, or with no shell by [\"CMD\", \"PROGRAM\", ...]")
 	f.Var(&s.interval, "health-interval", "wait `TIME` between probes (default 30s)")
 	f.Var(&s.timeout, "health-timeout", "fail a probe after `TIME` (default 30s)")
 	f.IntVar(&s.retries, "health-retries", 0, "call it unhealthy after `N` failures in a row (default 3)")
@@ -133,13 +134,7 @@ func (o *options) fillLifecycle(spec *boxspec.Spec) (err error) {
 			return fmt.Errorf("--stop-signal: %w", err)
 		}
 	}
-	spec.Secrets, err = parseEach(o.secrets, func(text string) (boxspec.Secret, error) { return boxspec.ParseSecret(text, o.detach) })
-	for i, secret := range spec.Secrets {
-		if slices.ContainsFunc(spec.Secrets[:i], func(s boxspec.Secret) bool { return s.Name == secret.Name }) {
-			return fmt.Errorf("two secrets are called %s; name one with FILE:NAME", secret.Name)
-		}
-	}
-	return err
+	return nil
 }
 
 // inherit takes from the image whatever the options leave open.
@@ -167,11 +162,19 @@ func (o *options) inherit(spec *boxspec.Spec, image imagestore.Config) (err erro
 	return err
 }
 
+// parseProbe takes only a list that starts with CMD as one, since [ "$X" ] is both JSON and a shell command.
+func parseProbe(text string) (test []string) {
+	if json.Unmarshal([]byte(text), &test) != nil || len(test) < 2 || test[0] != "CMD" {
+		return []string{"CMD-SHELL", text}
+	}
+	return test
+}
+
 func (s *serviceOptions) health(image imagestore.Healthcheck) (*boxspec.Health, error) {
 	tuned := s.interval != 0 || s.timeout != 0 || s.retries != 0 || s.startPeriod != 0 || s.startInterval != 0
 	test := image.Test
 	if s.healthCmd != "" {
-		test = []string{"CMD-SHELL", s.healthCmd}
+		test = parseProbe(s.healthCmd)
 	}
 	var args []string
 	switch {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"kern/lib/boxspec"
+	"kern/lib/device"
 )
 
 // spec checks the options and fills in what does not depend on the image.
@@ -22,7 +24,8 @@ func (o *options) spec() (*boxspec.Spec, error) {
 		Process:  boxspec.Process{Terminal: o.terminal},
 	}
 	for _, fill := range []func(*boxspec.Spec) error{
-		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillMounts, o.fillSettings, o.fillNetwork, o.fillEnv, o.fillService, o.fillLifecycle,
+		o.checkWords, o.fillRoot, o.fillConfinement, o.fillLimits, o.fillDevices, o.fillSecrets, o.fillMounts,
+		o.fillSettings, o.fillNetwork, o.fillEnv, o.fillService, o.fillLifecycle,
 	} {
 		if err := fill(spec); err != nil {
 			return nil, err
@@ -60,6 +63,39 @@ func (o *options) fillRoot(spec *boxspec.Spec) (err error) {
 	return nil
 }
 
+func (o *options) fillDevices(spec *boxspec.Spec) error {
+	granted, err := parseEach(o.devices, device.Parse)
+	for i := 0; err == nil && i < len(granted); i++ {
+		var nodes []boxspec.Device
+		nodes, err = device.Expand(granted[i])
+		spec.Devices = append(spec.Devices, nodes...)
+	}
+	if err == nil && len(o.groups) > 0 && len(spec.Devices) > 0 {
+		return errors.New("a box with a device keeps your own groups, which are what opens it; drop --group-add")
+	}
+	return err
+}
+
+func (o *options) fillSecrets(spec *boxspec.Spec) error {
+	secrets, err := parseEach(o.secrets, func(text string) (boxspec.Secret, error) { return boxspec.ParseSecret(text, o.detach) })
+	for i, secret := range secrets {
+		if slices.ContainsFunc(secrets[:i], func(s boxspec.Secret) bool { return s.Name == secret.Name }) {
+			return fmt.Errorf("two secrets are called %s; name one with FILE:NAME", secret.Name)
+		}
+	}
+	// The folder of the others is frozen before anything could be mounted in it.
+	isNested := func(s boxspec.Secret) bool { return boxspec.Within(s.Name, boxspec.SecretsDir) }
+	for _, secret := range secrets {
+		if path.IsAbs(secret.Name) || slices.ContainsFunc(secrets, isNested) {
+			secret.Name = secret.Target()
+			spec.SecretFiles = append(spec.SecretFiles, secret)
+		} else {
+			spec.Secrets = append(spec.Secrets, secret)
+		}
+	}
+	return err
+}
+
 func (o *options) fillMounts(spec *boxspec.Spec) error {
 	volumes, err := parseEach(o.volumes, boxspec.ParseVolume)
 	if err != nil {
@@ -69,13 +105,25 @@ func (o *options) fillMounts(spec *boxspec.Spec) error {
 	if err != nil {
 		return err
 	}
-	spec.Mounts = append(volumes, tmpfs...)
-	targets := map[string]bool{boxspec.SecretsDir: len(o.secrets) > 0}
+	mounts, err := parseEach(o.mounts, boxspec.ParseMount)
+	if err != nil {
+		return err
+	}
+	if o.shmSize != "" {
+		if spec.ShmSize, err = boxspec.ParseSize(o.shmSize); err != nil {
+			return fmt.Errorf("--shm-size %s: %w", o.shmSize, err)
+		}
+	}
+	spec.Mounts = slices.Concat(volumes, mounts, tmpfs)
+	targets := map[string]bool{boxspec.SecretsDir: len(spec.Secrets) > 0}
+	for _, secret := range spec.SecretFiles {
+		targets[secret.Name] = true
+	}
 	for _, disk := range spec.Disks {
 		targets[disk.Target()] = true
 	}
 	for _, device := range spec.Devices {
-		targets[device.Path] = true
+		targets[device.Target()] = true
 	}
 	for _, mount := range spec.Mounts {
 		if targets[mount.Target] {

@@ -28,14 +28,17 @@ func openStatus(fd int) (statusFile, error) {
 	if fd == 0 {
 		return statusFile{}, nil
 	}
-	// An inherited descriptor is never close-on-exec, and those of the Go runtime always are.
-	closing, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-	access, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if err != nil || closing&unix.FD_CLOEXEC != 0 || access&unix.O_ACCMODE == unix.O_RDONLY {
+	if access, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); !isInherited(fd) || access&unix.O_ACCMODE == unix.O_RDONLY {
 		return statusFile{}, fmt.Errorf("--status-fd %d is not open for writing; open it, as with %[1]d>status.json", fd)
 	}
 	unix.CloseOnExec(fd)
 	return statusFile{os.NewFile(uintptr(fd), "--status-fd")}, nil
+}
+
+// isInherited relies on those of the Go runtime being close-on-exec, as an inherited descriptor never is.
+func isInherited(fd int) bool {
+	closing, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+	return err == nil && closing&unix.FD_CLOEXEC == 0
 }
 
 // write records how the box ended, given the error with which kern is about to exit.

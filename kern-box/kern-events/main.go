@@ -11,10 +11,10 @@ import (
 
 	"kern/kern-box/internal/flagtype"
 	"kern/kern-box/internal/format"
-	"kern/kern-box/internal/watch"
 	"kern/lib/boxevent"
 	"kern/lib/cli"
 	"kern/lib/state"
+	"kern/lib/watch"
 )
 
 var command = cli.Command{

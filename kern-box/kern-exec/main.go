@@ -3,12 +3,9 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -129,21 +126,5 @@ func lookupUser(pidfd int, who string) (boxroot.Account, error) {
 		return boxroot.Account{}, err
 	}
 	defer unix.Close(root)
-	return boxroot.LookupUser(who, func(path string) ([]byte, error) {
-		fd, err := sandbox.OpenIn(root, path, 0)
-		if err != nil {
-			return nil, &os.PathError{Op: "open", Path: path, Err: err}
-		}
-		defer unix.Close(fd)
-		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Size > boxroot.MaxAccountFileSize {
-			return nil, fmt.Errorf("%s is not a regular file of at most 16 MiB", path)
-		}
-		file, err := os.Open("/proc/self/fd/" + strconv.Itoa(fd))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-		}
-		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, stat.Size))
-	})
+	return boxroot.LookupUser(who, func(path string) ([]byte, error) { return sandbox.ReadIn(root, path, boxroot.MaxAccountFileSize) })
 }

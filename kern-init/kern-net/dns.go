@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -78,7 +77,7 @@ func (p *pod) resolve(raw []byte, from *plug, protocol string) []byte {
 		return reply(query, dnsmessage.RCodeSuccess, addresses)
 	}
 	switch {
-	case from.wire.Internal, m.guard.filters() && !m.guard.mayResolve(name):
+	case from.wire.Internal && len(m.nameServers) == 0, m.guard.filters() && !m.guard.mayResolve(name):
 		return reply(query, dnsmessage.RCodeNameError, nil)
 	case m.guard.filters():
 		return m.resolveAllowed(query, name)
@@ -92,7 +91,7 @@ func (p *pod) resolve(raw []byte, from *plug, protocol string) []byte {
 // forward returns the first answer that settles a query, or nil. Like the C library, it passes over a server that fails or refuses.
 func (m *member) forward(protocol string, query []byte) []byte {
 	for _, server := range m.servers() {
-		answer, err := ask(protocol, server, query)
+		answer, err := m.ask(protocol, server, query)
 		if err != nil {
 			continue
 		}
@@ -159,7 +158,7 @@ func reply(query dnsmessage.Message, code dnsmessage.RCode, addresses []netip.Ad
 }
 
 // servers reads the host's file each time, since a laptop changes networks while its boxes run.
-func (m *member) servers() (servers []string) {
+func (m *member) servers() []string {
 	addresses := m.nameServers
 	if len(addresses) == 0 {
 		content, _ := os.ReadFile("/etc/resolv.conf")
@@ -172,14 +171,11 @@ func (m *member) servers() (servers []string) {
 	if len(addresses) == 0 { // as the C library has it
 		addresses = []string{"127.0.0.1"}
 	}
-	for _, address := range addresses {
-		servers = append(servers, net.JoinHostPort(address, strconv.Itoa(dnsPort)))
-	}
-	return servers
+	return addresses
 }
 
-func ask(protocol, server string, query []byte) ([]byte, error) {
-	conn, err := net.DialTimeout(protocol, server, serverTime)
+func (m *member) ask(protocol, server string, query []byte) ([]byte, error) {
+	conn, err := m.dialNameServer(protocol, server)
 	if err != nil {
 		return nil, err
 	}

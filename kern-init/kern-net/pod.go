@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+
 	"kern/lib/boxnet"
 	"kern/lib/boxspec"
 )
@@ -20,6 +22,7 @@ import (
 type pod struct {
 	record  boxnet.Pod
 	fabric  *fabric
+	stack   *stack.Stack
 	commons *commons     // with --shared-net
 	flows   atomic.Int32 // of UDP
 
@@ -30,6 +33,7 @@ type pod struct {
 
 // A member is one run of a box.
 type member struct {
+	pod         *pod
 	names       []string
 	nameServers []string
 	plugs       []*plug
@@ -46,6 +50,7 @@ type plug struct {
 	member  *member
 	wire    *wire
 	address netip.Addr
+	aliases []string
 	port    int // the index of its veth's outer end
 }
 
@@ -66,8 +71,8 @@ func (p *pod) plugAt(address netip.Addr) *plug {
 	return p.plugs[address]
 }
 
-func newMember(request boxnet.Request) *member {
-	m := &member{nameServers: request.NameServers}
+func (p *pod) newMember(request boxnet.Request) *member {
+	m := &member{pod: p, nameServers: request.NameServers}
 	m.stay, m.endStay = context.WithCancel(context.Background())
 	for _, name := range request.Names {
 		m.names = append(m.names, strings.ToLower(name))
@@ -76,7 +81,7 @@ func newMember(request boxnet.Request) *member {
 }
 
 func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *member, err error) {
-	m = newMember(request)
+	m = p.newMember(request)
 	if m.guard, err = newGuard(request, p.record.Networks, reporter(conn)); err != nil {
 		return nil, err
 	}
@@ -130,7 +135,7 @@ func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
 	case p.plugs[address] != nil:
 		return fmt.Errorf("--pod-network %s:%s: %w", w.Name, address, errTaken)
 	}
-	p.plugs[address] = &plug{member: m, wire: w, address: address}
+	p.plugs[address] = &plug{member: m, wire: w, address: address, aliases: attachment.Aliases}
 	m.plugs = append(m.plugs, p.plugs[address])
 	return nil
 }
@@ -168,6 +173,9 @@ func (m *member) awaitLastWords() {
 func (p *pod) leave(m *member) {
 	p.mu.Lock()
 	m.names = nil
+	for _, plug := range m.plugs {
+		plug.aliases = nil
+	}
 	p.mu.Unlock()
 	m.awaitLastWords()
 	m.endStay()
@@ -202,7 +210,7 @@ func (p *pod) find(name string, asker *member) (addresses []netip.Addr) {
 	found := map[*member]bool{}
 	for _, own := range asker.plugs {
 		for _, other := range p.plugs {
-			if other.wire == own.wire && !found[other.member] && slices.Contains(other.member.names, name) {
+			if other.wire == own.wire && !found[other.member] && (slices.Contains(other.member.names, name) || slices.Contains(other.aliases, name)) {
 				addresses, found[other.member] = append(addresses, other.address), true
 			}
 		}

@@ -116,7 +116,7 @@ func (p *pod) serveCommonsDNS(datagrams, streams int, from *plug) error {
 
 // lodge hands a box the namespaces, and keeps its names until it hangs up.
 func (p *pod) lodge(request boxnet.Request, conn *net.UnixConn) {
-	tenant, c := newMember(request), p.commons
+	tenant, c := p.newMember(request), p.commons
 	p.mu.Lock()
 	c.tenants[tenant] = true
 	p.mu.Unlock()

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"net"
 	"net/netip"
+	"strconv"
 
 	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
 	"gvisor.dev/gvisor/pkg/tcpip/header"
 	"gvisor.dev/gvisor/pkg/tcpip/link/channel"
 	"gvisor.dev/gvisor/pkg/tcpip/network/ipv4"
@@ -27,6 +31,7 @@ func (p *pod) startStack() error {
 		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol},
 		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol, udp.NewProtocol, icmp.NewProtocol4},
 	})
+	p.stack = s
 	device := port{channel.New(0, mtu, ""), p}
 	device.LinkEPCapabilities = stack.CapabilityRXChecksumOffload // a veth leaves them unfinished
 	for _, err := range []tcpip.Error{
@@ -47,6 +52,28 @@ func (p *pod) startStack() error {
 		go device.carry(w)
 	}
 	return nil
+}
+
+// dialNameServer reaches one on the member's own networks from their gateway, and any other from the host.
+func (m *member) dialNameServer(protocol, server string) (net.Conn, error) {
+	address, _ := netip.ParseAddr(server) // the host's file may have anything
+	for _, plug := range m.plugs {
+		if len(m.nameServers) == 0 || !plug.wire.holds(address) {
+			continue
+		}
+		from := tcpip.FullAddress{Addr: tcpip.AddrFrom4(plug.wire.Gateway().As4())}
+		to := tcpip.FullAddress{Addr: tcpip.AddrFrom4(address.As4()), Port: dnsPort}
+		if protocol == "udp" {
+			return gonet.DialUDP(m.pod.stack, &from, &to, ipv4.ProtocolNumber)
+		}
+		limited, cancel := context.WithTimeout(m.stay, serverTime)
+		defer cancel()
+		return gonet.DialTCPWithBind(limited, m.pod.stack, from, to, ipv4.ProtocolNumber)
+	}
+	if mainPlug(m.plugs).wire.Internal {
+		return nil, errors.New("the member has no way out")
+	}
+	return net.DialTimeout(protocol, net.JoinHostPort(server, strconv.Itoa(dnsPort)), serverTime)
 }
 
 // route decides where a new connection leads. The address is invalid for the gateway's own DNS.

@@ -31,6 +31,13 @@ type Pod struct {
 	Networks []Network `json:"networks"`
 	Shared   bool      `json:"shared_net"` // one network namespace for all its boxes
 	Created  time.Time `json:"created"`
+	Stack    string    `json:"stack,omitempty"` // that kern compose made it for
+}
+
+// Holds reports whether an address lies in one of the pod's networks.
+func (p Pod) Holds(address string) bool {
+	parsed, _ := netip.ParseAddr(address) // no network holds an invalid one
+	return slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Subnet.Contains(parsed) })
 }
 
 // A Network is a bridge. Its first address is the gateway's.

@@ -1,6 +1,7 @@
 package boxspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -185,6 +186,10 @@ func (d Disk) Target() string { return "/vdisk/" + d.Name }
 
 // A Device is a node that a box is granted.
 type Device struct {
-	Path string `json:"path"`           // on the host, and in the box; it may be a link
-	Note string `json:"note,omitempty"` // for --plan, where the node grants more than was asked for
+	Path    string `json:"path"`               // on the host; it may be a link
+	BoxPath string `json:"box_path,omitempty"` // empty for the same
+	Note    string `json:"note,omitempty"`     // for --plan, where the node grants more than was asked for
 }
+
+// Target is where the device is in the box.
+func (d Device) Target() string { return cmp.Or(d.BoxPath, d.Path) }

@@ -1,12 +1,14 @@
 package boxspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,6 +17,7 @@ type Mount struct {
 	Source    string `json:"source,omitempty"` // absolute
 	Volume    string `json:"volume,omitempty"`
 	Anonymous bool   `json:"anonymous,omitempty"` // the volume was made for this box, and has a random name
+	NoCopy    bool   `json:"no_copy,omitempty"`   // the image does not fill the volume
 	Target    string `json:"target"`
 	ReadOnly  bool   `json:"read_only"`
 
@@ -41,7 +44,7 @@ func ParseVolume(text string) (Mount, error) {
 func parseVolume(text string) (mount Mount, err error) {
 	parts := strings.Split(text, ":")
 	if len(parts) == 1 {
-		target, err := parseTarget(text)
+		target, err := ParseTarget(text)
 		return AnonymousVolume(target), err
 	}
 	if len(parts) > 3 || parts[0] == "" {
@@ -53,7 +56,7 @@ func parseVolume(text string) (mount Mount, err error) {
 		}
 		mount.ReadOnly = parts[2] == "ro"
 	}
-	if mount.Target, err = parseTarget(parts[1]); err != nil {
+	if mount.Target, err = ParseTarget(parts[1]); err != nil {
 		return mount, err
 	}
 	if strings.Contains(parts[0], "/") || strings.HasPrefix(parts[0], ".") {
@@ -65,6 +68,54 @@ func parseVolume(text string) (mount Mount, err error) {
 		return mount, fmt.Errorf("%w (a host path starts with / or ./)", err)
 	}
 	return mount, nil
+}
+
+// ParseMount parses Docker's --mount, for a bind or a volume.
+func ParseMount(text string) (Mount, error) {
+	mount, err := parseMount(text)
+	if err != nil {
+		return Mount{}, fmt.Errorf("--mount %s: %w", text, err)
+	}
+	return mount, nil
+}
+
+func parseMount(text string) (mount Mount, err error) {
+	kind, source := "volume", ""
+	err = eachField(text, func(key, value string) (err error) {
+		switch key {
+		case "type":
+			kind = value
+		case "source", "src":
+			source = value
+		case "target", "destination", "dst":
+			mount.Target = value
+		case "readonly", "ro":
+			mount.ReadOnly, err = strconv.ParseBool(cmp.Or(value, "true"))
+		case "volume-nocopy":
+			mount.NoCopy, err = strconv.ParseBool(cmp.Or(value, "true"))
+		default:
+			return fmt.Errorf("%q is not supported; the fields are type, source, target, readonly and volume-nocopy", key)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is true or false", key)
+		}
+		return nil
+	})
+	if err == nil {
+		mount.Target, err = ParseTarget(mount.Target)
+	}
+	switch {
+	case err != nil:
+	case kind == "bind" && source != "" && !mount.NoCopy:
+		mount.Source, err = HostPath(source)
+	case kind != "volume":
+		err = errors.New("write type=bind with a source, or type=volume, which alone takes volume-nocopy; a tmpfs is --tmpfs")
+	case source == "":
+		mount.Volume, mount.Anonymous = AnonymousVolume("").Volume, true
+	default:
+		mount.Volume, err = source, CheckName(source, MaxVolumeName)
+	}
+	return mount, err
 }
 
 // HostPath returns the absolute, link-free path of a file that must exist.
@@ -91,7 +142,7 @@ func ParseTmpfs(text string) (Mount, error) {
 	target, options, _ := strings.Cut(text, ":")
 	var mount Mount
 	var err error
-	if mount.Target, err = parseTarget(target); err != nil {
+	if mount.Target, err = ParseTarget(target); err != nil {
 		return mount, fmt.Errorf("--tmpfs %s: %w", text, err)
 	}
 	for option := range strings.FieldsFuncSeq(options, func(r rune) bool { return r == ',' }) {
@@ -117,7 +168,8 @@ func isTmpfsNumber(value string) bool {
 	return unit != value && len(unit) <= 1 && strings.Contains("kKmMgG%", unit)
 }
 
-func parseTarget(target string) (string, error) {
+// ParseTarget checks and cleans the path of a mount in the box.
+func ParseTarget(target string) (string, error) {
 	if !path.IsAbs(target) {
 		return "", fmt.Errorf("the path in the box must be absolute, such as /%s", target)
 	}

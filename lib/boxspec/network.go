@@ -18,21 +18,31 @@ type Net struct {
 }
 
 // ForeignNet reports whether the box is in a network namespace that is not its own.
-func (s *Spec) ForeignNet() bool { return s.HostNet || s.Net != nil && s.Net.Shared }
+func (s *Spec) ForeignNet() bool { return s.HostNet || s.NetOf != "" || s.Net != nil && s.Net.Shared }
 
 // An Attachment puts a box on one of its pod's networks.
 type Attachment struct {
-	Network string `json:"network"`
-	Address string `json:"address,omitempty"` // empty for any
+	Network string   `json:"network"`
+	Address string   `json:"address,omitempty"` // empty for any
+	Aliases []string `json:"aliases,omitempty"` // on this network alone
 }
 
-// ParseAttachment parses NETWORK[:ADDRESS].
+// ParseAttachment parses NETWORK[:ADDRESS][,alias=NAME]...
 func ParseAttachment(text string) (Attachment, error) {
-	network, address, fixed := strings.Cut(text, ":")
+	parts := strings.Split(text, ",")
+	network, address, fixed := strings.Cut(parts[0], ":")
 	if parsed, err := netip.ParseAddr(address); fixed && (err != nil || !parsed.Is4()) {
 		return Attachment{}, fmt.Errorf("--pod-network %s: write NETWORK, or NETWORK:ADDRESS with an IPv4 address", text)
 	}
-	return Attachment{network, address}, nil
+	attachment := Attachment{Network: network, Address: address}
+	for _, option := range parts[1:] {
+		alias, isAlias := strings.CutPrefix(option, "alias=")
+		if !isAlias || !IsHostName(alias) {
+			return Attachment{}, fmt.Errorf("--pod-network %s: write alias=NAME, with letters, digits, - and _, and dots between", text)
+		}
+		attachment.Aliases = append(attachment.Aliases, strings.ToLower(alias))
+	}
+	return attachment, nil
 }
 
 // A Host is a line of a box's /etc/hosts.
@@ -68,6 +78,21 @@ func ParseNameServer(text string) (string, error) {
 		return "", fmt.Errorf("--dns %s: give an address in numbers", text)
 	}
 	return text, nil
+}
+
+// CheckResolver checks the values of --dns-search and --dns-option.
+func CheckResolver(domains, options []string) error {
+	for _, domain := range domains {
+		if domain != "." && !IsHostName(strings.TrimSuffix(domain, ".")) {
+			return fmt.Errorf("--dns-search %s: give a domain, or . for none", domain)
+		}
+	}
+	for _, option := range options {
+		if !IsHostName(strings.Replace(option, ":", "-", 1)) {
+			return fmt.Errorf("--dns-option %s: give one option of resolv.conf, such as ndots:2", option)
+		}
+	}
+	return nil
 }
 
 // IsHostName reports whether DNS can carry a name, and a file hold it as one word.

@@ -2,8 +2,6 @@ package boxspec
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,37 +90,4 @@ func ParseSignal(text string) (syscall.Signal, error) {
 		return 0, fmt.Errorf("%q is not a signal; give a name such as TERM, or a number", text)
 	}
 	return syscall.Signal(number), nil
-}
-
-// SecretsDir is where a box finds its secrets.
-const SecretsDir = "/run/secrets"
-
-// A Secret is a host file that is read at each start and shown in SecretsDir.
-type Secret struct {
-	Name string `json:"name"`
-	Path string `json:"path"`
-}
-
-// ParseSecret parses FILE[:NAME]. A file that must be read again later has to be a regular one.
-func ParseSecret(text string, reread bool) (Secret, error) {
-	path, name, named := strings.Cut(text, ":")
-	if !named {
-		name = filepath.Base(path)
-	}
-	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
-		return Secret{}, fmt.Errorf("--secret %s: write FILE or FILE:NAME, where NAME is a file's name", text)
-	}
-	// Links are kept, since that is how a secret is often rotated.
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return Secret{}, err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return Secret{}, fmt.Errorf("--secret: %w", err)
-	}
-	if reread && (!info.Mode().IsRegular() || Within(path, "/dev/fd") || Within(path, "/proc") || path == "/dev/stdin") {
-		return Secret{}, fmt.Errorf("--secret %s: a detached box reads it at every start, so it must be a regular file", text)
-	}
-	return Secret{name, path}, nil
 }

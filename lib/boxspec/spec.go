@@ -22,16 +22,22 @@ type Spec struct {
 
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
+	ShmSize int64    `json:"shm_size,omitempty"` // 0 for the default
 	HostNet bool     `json:"host_net"`
+	NetOf   string   `json:"net_of,omitempty"` // the box whose network it shares
 	Net     *Net     `json:"net,omitempty"`
 	Ports   []Port   `json:"ports,omitempty"`
 	DNS     []string `json:"dns,omitempty"`
 	Hosts   []Host   `json:"hosts,omitempty"`
 
-	Secrets []Secret `json:"secrets,omitempty"`
-	Disks   []Disk   `json:"disks,omitempty"`
-	Devices []Device `json:"devices,omitempty"`
-	Limits  Limits   `json:"limits"`
+	DNSSearch  []string `json:"dns_search,omitempty"`
+	DNSOptions []string `json:"dns_options,omitempty"`
+
+	Secrets     []Secret `json:"secrets,omitempty"`      // in SecretsDir
+	SecretFiles []Secret `json:"secret_files,omitempty"` // each mounted by itself
+	Disks       []Disk   `json:"disks,omitempty"`
+	Devices     []Device `json:"devices,omitempty"`
+	Limits      Limits   `json:"limits"`
 
 	IDs             idmap.Map   `json:"ids"`
 	Confinement     Confinement `json:"confinement"`

@@ -40,7 +40,7 @@ func Check(path string) (resolved string, err error) {
 		return "", fmt.Errorf("%s is not a device; share a file with -v", path)
 	}
 	if danger != "" {
-		return "", fmt.Errorf("device %s (%d:%d) gives %s, so %w; take it out of the profile", path, major, minor, danger, ErrRefused)
+		return "", fmt.Errorf("device %s (%d:%d) gives %s, so %w; leave it out", path, major, minor, danger, ErrRefused)
 	}
 	return resolved, nil
 }

@@ -1,7 +1,11 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -47,7 +51,7 @@ func OpenProc(pidfd int) (procfs.Dir, error) {
 func Mount(config Config) (root int, b *Box, err error) {
 	spec := *config.Spec
 	spec.HostNet, spec.Sysctls, spec.Secrets, spec.Init, spec.Process.Terminal = false, nil, nil, false, false
-	spec.Disks, spec.Devices, spec.Net = nil, nil, nil
+	spec.Disks, spec.Devices, spec.SecretFiles, spec.Net, spec.NetOf = nil, nil, nil, nil, ""
 	config.Spec, config.filesOnly = &spec, new(step.Slot)
 	if b, err = begin(&spec, new(limit.Enforcer)); err == nil {
 		b, err = b.start(config)
@@ -76,4 +80,23 @@ func OpenIn(root int, path string, flags uint64) (fd int, err error) {
 		}
 	}
 	return fd, err
+}
+
+// ReadIn reads a file below a box's root. The box may have put anything there, so it must be a regular one of at most limit bytes.
+func ReadIn(root int, path string, limit int64) ([]byte, error) {
+	fd, err := OpenIn(root, path, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Size > limit {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, limit>>20)
+	}
+	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(fd))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, stat.Size))
 }

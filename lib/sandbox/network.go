@@ -23,6 +23,8 @@ type uplink struct {
 	made     step.Event // the keeper has the network namespace
 	notify   func(string)
 	watching sync.WaitGroup
+
+	nameFiles map[string]string // of the box whose network this one shares
 }
 
 // Addresses are the box's on the networks of kern-net, after Run.
@@ -30,6 +32,11 @@ func (b *Box) Addresses() []netip.Addr { return b.uplink.Addresses }
 
 // open starts kern-net, if the box needs it. It waits only for a pod's shared namespaces, which the keeper must be born in.
 func (u *uplink) open(spec *boxspec.Spec) (err error) {
+	if spec.NetOf != "" {
+		if err := u.borrow(spec.NetOf); err != nil {
+			return fmt.Errorf("--net container:%s: %w", spec.NetOf, err)
+		}
+	}
 	if spec.Net == nil {
 		return nil
 	}
@@ -93,13 +100,22 @@ func (p *Process) FlushNotices() {
 	}
 }
 
+const resolverPath = "/etc/resolv.conf"
+
 // nameFile is the content of a file of /etc that tells the box its names.
 func (p *planner) nameFile(path string) (string, error) {
 	if path == "/etc/hostname" {
 		return p.Spec.Hostname + "\n", nil
 	}
+	if p.Spec.NetOf != "" {
+		borrowed := p.box.uplink.nameFiles[path]
+		if path != resolverPath {
+			borrowed += "127.0.1.1\t" + p.Spec.Hostname + "\n"
+		}
+		return borrowed, nil
+	}
 	var hosts []byte
-	if isResolver := path == "/etc/resolv.conf"; p.Spec.HostNet || isResolver {
+	if isResolver := path == resolverPath; p.Spec.HostNet || isResolver {
 		var err error
 		if hosts, err = os.ReadFile(path); err != nil && !os.IsNotExist(err) {
 			return "", fmt.Errorf("the box's network needs the host's %w", err)
@@ -125,27 +141,36 @@ func (p *planner) nameFile(path string) (string, error) {
 	return content + string(hosts) + "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n" + own + "\t" + p.Spec.Hostname + "\n", nil
 }
 
-// resolverFile is the host's, with other servers if the box has any.
+// resolverFile is the host's, with the box's own servers, search list and options if it has any.
 func (p *planner) resolverFile(hosts string) (content string) {
-	servers, net := p.Spec.DNS, p.Spec.Net
+	servers, net, search, options := p.Spec.DNS, p.Spec.Net, p.Spec.DNSSearch, p.Spec.DNSOptions
 	if net != nil {
 		servers = []string{p.box.uplink.NameServer.String()}
-	} else if len(servers) == 0 {
+	} else if len(servers)+len(search)+len(options) == 0 {
 		return hosts
 	}
 	for _, server := range servers {
 		content += "nameserver " + server + "\n"
 	}
-	if net != nil && len(net.Allow) > 0 { // a search list would only lead to names that are denied
-		return content
+	if net != nil && len(net.Allow) > 0 { // the host's search list would only lead to names that are denied
+		hosts = ""
 	}
+	replaced := map[string][]string{"nameserver": servers, "search": search, "domain": search, "options": options}
 	for line := range strings.Lines(hosts) {
-		if words := strings.Fields(line); len(words) > 1 && (words[0] == "search" || words[0] == "domain" || words[0] == "options") {
-			content += strings.Join(words, " ") + "\n"
+		if words := strings.Fields(line); len(words) > 1 {
+			if own, known := replaced[words[0]]; known && len(own) == 0 {
+				content += strings.Join(words, " ") + "\n"
+			}
 		}
 	}
+	if len(search) > 0 {
+		content += "search " + strings.Join(search, " ") + "\n"
+	}
 	if net != nil && net.Pod != "" { // so that a member is found before a namesake on the search list
-		content += "options ndots:0\n"
+		options = append([]string{"ndots:0"}, options...)
+	}
+	if len(options) > 0 {
+		content += "options " + strings.Join(options, " ") + "\n"
 	}
 	return content
 }

@@ -1,8 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
+
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxspec"
 	"kern/lib/step"
 )
 
@@ -23,6 +28,8 @@ var devLinks = [][2]string{
 const (
 	inert    = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	ttyGroup = 5
+
+	defaultShmSize = 64 << 20
 
 	// stage is a folder of /dev's tmpfs for the sources of kern's own binds.
 	// The mount on /dev/shm then covers it, which saves a file system.
@@ -52,11 +59,12 @@ func (p *planner) mountDev() error {
 	}
 	p.Add("mount /dev/pts", unix.SYS_MOUNT, "devpts", "dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
 	p.Add("mount /dev/mqueue", unix.SYS_MOUNT, "mqueue", "dev/mqueue", "mqueue", inert, 0).Tolerate(unix.ENODEV)
-	return p.stageNameFiles()
+	return p.stageOwnFiles()
 }
 
 func (p *planner) mountShm() {
-	p.Add("mount /dev/shm", unix.SYS_MOUNT, "shm", "dev/shm", "tmpfs", inert, "mode=1777,size=64m")
+	size := strconv.FormatInt(cmp.Or(p.Spec.ShmSize, defaultShmSize), 10)
+	p.Add("mount /dev/shm", unix.SYS_MOUNT, "shm", "dev/shm", "tmpfs", inert, "mode=1777,size="+size)
 	p.countTmpfs("mount /dev/shm", "dev/shm")
 }
 
@@ -64,19 +72,33 @@ func (p *planner) remountReadOnly(what, target string, flags int) {
 	p.Add(what, unix.SYS_MOUNT, 0, target, 0, unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|flags, 0)
 }
 
-// stageNameFiles writes the files of /etc that tell the box its names.
-func (p *planner) stageNameFiles() error {
-	for _, mount := range p.mounts {
+// listOwnFiles adds to the files that every box has from kern.
+func (p *planner) listOwnFiles() {
+	if p.Spec.NetOf != "" && !slices.ContainsFunc(p.Spec.Mounts, func(m boxspec.Mount) bool { return boxspec.Within(resolverPath, m.Target) }) {
+		p.mounts = append(p.mounts, &attachment{Mount: boxspec.Mount{Target: resolverPath, ReadOnly: p.Spec.ReadOnly}, origin: nameFile})
+	}
+	for _, secret := range p.Spec.SecretFiles {
+		p.mounts = append(p.mounts, &attachment{Mount: boxspec.Mount{Target: secret.Name, ReadOnly: true}, origin: nameFile})
+	}
+}
+
+// stageOwnFiles writes the files of /etc that tell the box its names, and the secrets that are mounted by themselves.
+func (p *planner) stageOwnFiles() error {
+	for i, mount := range p.mounts {
 		if mount.origin != nameFile {
 			continue
 		}
-		content, err := p.nameFile(mount.Target)
-		if err != nil {
+		staged := stage + "/" + strconv.Itoa(i)
+		if s := slices.IndexFunc(p.Spec.SecretFiles, func(s boxspec.Secret) bool { return s.Name == mount.Target }); s >= 0 {
+			if err := p.writeSecret(p.Spec.SecretFiles[s], unix.AT_FDCWD, staged); err != nil {
+				return err
+			}
+		} else if content, err := p.nameFile(mount.Target); err != nil {
 			return err
+		} else {
+			p.WriteFile("", unix.AT_FDCWD, staged, unix.O_CREAT, 0o644, content)
 		}
-		staged := stage + mount.Target[len("/etc"):]
 		mount.tree = new(step.Slot)
-		p.WriteFile("", unix.AT_FDCWD, staged, unix.O_CREAT, 0o644, content)
 		p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, staged, cloneOne).Into(mount.tree)
 	}
 	return nil

@@ -67,7 +67,7 @@ func planConfinement(l *step.List, spec *boxspec.Spec, user boxspec.User, limits
 	if len(confinement.LandlockRW) > 0 {
 		devices := append(slices.Clone(dataSinks), "/dev/pts", "/dev/console")
 		for _, granted := range spec.Devices {
-			devices = append(devices, granted.Path)
+			devices = append(devices, granted.Target())
 		}
 		landlock.Plan(l, confinement.LandlockRW, devices)
 	}

@@ -17,7 +17,7 @@ func (p *planner) listProfileMounts() error {
 		if err != nil {
 			return err
 		}
-		mount := &attachment{Mount: boxspec.Mount{Source: node, Target: granted.Path}, device: true, what: "grant the device " + granted.Path}
+		mount := &attachment{Mount: boxspec.Mount{Source: node, Target: granted.Target()}, device: true, what: "grant the device " + granted.Path}
 		if granted.Note != "" {
 			mount.what += ": " + granted.Note
 		}

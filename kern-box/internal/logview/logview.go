@@ -9,11 +9,11 @@ import (
 	"os"
 	"time"
 
-	"kern/kern-box/internal/watch"
 	"kern/lib/boxlog"
 	"kern/lib/boxstore"
 	"kern/lib/cli"
 	"kern/lib/procfs"
+	"kern/lib/watch"
 )
 
 // A View is a position in a log, and how to print what follows.
