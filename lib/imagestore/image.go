@@ -54,6 +54,9 @@ type Layer struct {
 	Blob string `json:"blob"` // digest of the blob as it was received
 	Size int64  `json:"size"` // of that blob
 
+	// Skeleton marks a layer that kern has made. Its blob is then for lib/skeleton.
+	Skeleton bool `json:"skeleton,omitempty"`
+
 	DiffID   string `json:"diff_id"`   // digest of the tar stream in the blob
 	DiffSize int64  `json:"diff_size"` // of that stream
 

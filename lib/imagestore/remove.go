@@ -130,18 +130,24 @@ func (w *Writer) sweepLayers(dir string, needed map[string]bool) error {
 	return state.SyncDir(dir)
 }
 
-// needed is the set of file names of the blobs, layers and marks of all images and drafts.
+// needed is the set of file names of the blobs, layers and marks of all images, writers and cached steps.
 func (w *Writer) needed() (map[string]bool, error) {
 	writers, err := listDir(w.tempDir())
 	if err != nil {
 		return nil, err
 	}
-	dirs := []string{w.recordsDir()}
+	dirs, needed := []string{w.recordsDir()}, map[string]bool{}
 	for _, folder := range writers {
 		other := Writer{work: filepath.Join(w.tempDir(), folder)}
 		dirs = append(dirs, other.claimsDir())
+		held, err := listDir(other.heldDir())
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range held {
+			needed[name] = true
+		}
 	}
-	needed := map[string]bool{}
 	for _, dir := range dirs {
 		images, err := readRecords(dir)
 		if err != nil {
@@ -154,7 +160,7 @@ func (w *Writer) needed() (map[string]bool, error) {
 			}
 		}
 	}
-	return needed, nil
+	return needed, w.neededBySteps(needed)
 }
 
 func unneeded(dir string, needed map[string]bool) ([]string, error) {

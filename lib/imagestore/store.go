@@ -126,12 +126,14 @@ func recordIDs(dir string) ([]string, error) {
 func decodeRecord(id string, content []byte) (Image, error) {
 	var image Image
 	err := json.Unmarshal(content, &image)
-	unsafe := func(l Layer) bool { return !imagename.IsDigest(l.Blob) || !imagename.IsHex(l.Folder) }
-	if err != nil || image.ID != id || !imagename.IsDigest(image.Manifest) || slices.ContainsFunc(image.Layers, unsafe) {
+	if err != nil || image.ID != id || !imagename.IsDigest(image.Manifest) || slices.ContainsFunc(image.Layers, Layer.unsafe) {
 		return Image{}, fmt.Errorf("the record of image %s is damaged; run 'kern rmi -f %[1]s', then pull or load it again", ShortID(id))
 	}
 	return image, nil
 }
+
+// unsafe reports whether the layer's names could lead out of the store.
+func (l Layer) unsafe() bool { return !imagename.IsDigest(l.Blob) || !imagename.IsHex(l.Folder) }
 
 // listDir takes a folder that does not exist yet as empty.
 func listDir(dir string) ([]string, error) {

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"kern/lib/tree"
+	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"kern/lib/tree"
 )
 
 const (
@@ -24,6 +25,9 @@ type Writer struct {
 	work  string   // this writer's folder in the temporary area
 	lock  *os.File // tells other writers that work is not abandoned
 	freed int64
+
+	announced   sync.Once // work is known to be on disk
+	announceErr error
 }
 
 // Write starts a writer, and reclaims what killed writers left. Files that
@@ -81,7 +85,7 @@ func (s Store) adoptAbandoned() ([]*Writer, error) {
 			return adopted, err
 		}
 		adopted = append(adopted, dead)
-		if err := os.RemoveAll(dead.claimsDir()); err != nil {
+		if err := errors.Join(os.RemoveAll(dead.claimsDir()), os.RemoveAll(dead.heldDir())); err != nil {
 			return adopted, err
 		}
 	}

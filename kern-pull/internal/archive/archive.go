@@ -12,6 +12,7 @@ import (
 
 	"kern/kern-pull/internal/oci"
 	"kern/kern-pull/internal/stream"
+	"kern/lib/decompress"
 	"kern/lib/imagestore"
 )
 
@@ -36,12 +37,12 @@ type part struct {
 // Open indexes input. Layers are read side by side and the list of them often
 // comes last, so a pipe or a compressed file is first copied into the folder temp.
 func Open(input *os.File, temp string) (*Archive, error) {
-	start := make([]byte, stream.MagicSize)
+	start := make([]byte, decompress.MagicSize)
 	position, err := input.Seek(0, io.SeekCurrent)
 	if err == nil {
 		_, err = input.ReadAt(start, position)
 	}
-	if err != nil || stream.Detect(start) != stream.None {
+	if err != nil || decompress.Detect(start) != decompress.None {
 		if input, err = spool(input, temp); err != nil {
 			return nil, err
 		}
@@ -51,7 +52,7 @@ func Open(input *os.File, temp string) (*Archive, error) {
 }
 
 func spool(input io.Reader, temp string) (*os.File, error) {
-	content, _, err := stream.Decompress(input)
+	content, _, err := decompress.NewReader(input)
 	if err != nil {
 		return nil, damaged(err)
 	}

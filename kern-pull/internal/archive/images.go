@@ -13,7 +13,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"kern/kern-pull/internal/oci"
-	"kern/kern-pull/internal/stream"
+	"kern/lib/decompress"
 )
 
 const (
@@ -143,9 +143,9 @@ func (a *Archive) describeLayer(name string, diffID digest.Digest) (v1.Descripto
 		return v1.Descriptor{}, err
 	}
 	layer := v1.Descriptor{MediaType: v1.MediaTypeImageLayer, Digest: diffID, Size: content.Size()}
-	start := make([]byte, stream.MagicSize)
+	start := make([]byte, decompress.MagicSize)
 	n, _ := content.ReadAt(start, 0) // an error shows again when the layer is read
-	if format := stream.Detect(start[:n]); format != stream.None {
+	if format := decompress.Detect(start[:n]); format != decompress.None {
 		layer.MediaType += "+" + string(format)
 		if layer.Digest, err = digest.FromReader(content); err != nil {
 			return layer, err

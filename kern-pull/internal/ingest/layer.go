@@ -13,6 +13,7 @@ import (
 	"kern/kern-pull/internal/oci"
 	"kern/kern-pull/internal/stream"
 	"kern/kern-pull/internal/unpack"
+	"kern/lib/decompress"
 	"kern/lib/imagestore"
 )
 
@@ -84,12 +85,12 @@ func await(ctx context.Context, layers []*layer) ([]string, error) {
 func (l *layer) read(ctx context.Context, consume func(io.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	content, format, err := stream.Decompress(l.blob.open(ctx))
+	content, format, err := decompress.NewReader(l.blob.open(ctx))
 	if err != nil {
 		return err
 	}
 	// A blob that is not compressed is the tar stream, and is hashed as it arrives.
-	hashed := format == stream.None && l.blob.spool != nil
+	hashed := format == decompress.None && l.blob.spool != nil
 	hash := digest.SHA256.Digester()
 	if content = stream.Ahead(ctx, content); !hashed {
 		content = io.TeeReader(content, hash.Hash())

@@ -9,16 +9,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/identity"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"kern/lib/imageconfig"
 	"kern/lib/imagename"
 	"kern/lib/imagestore"
 )
@@ -65,24 +61,6 @@ func ReadDocument(what string, source io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// configuration holds only the fields that kern reads, so that no other can fail to parse.
-type configuration struct {
-	v1.Platform
-	Created string
-	Config  struct {
-		Entrypoint, Cmd, Env         []string
-		WorkingDir, User, StopSignal string
-		Volumes                      map[string]struct{}
-		Labels                       map[string]string
-		Healthcheck                  *struct {
-			Test                                          []string
-			Interval, Timeout, StartPeriod, StartInterval time.Duration
-			Retries                                       int
-		}
-	}
-	RootFS v1.RootFS
-}
-
 func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manifest, want Platform) (*Image, error) {
 	if kind := manifest.Config.MediaType; kind != v1.MediaTypeImageConfig && kind != dockerConfigType {
 		return nil, fmt.Errorf("it is not a container image: its configuration has the type %.100q", kind)
@@ -95,30 +73,19 @@ func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manif
 	if image.Config, err = readConfig(ctx, source, manifest.Config); err != nil {
 		return nil, err
 	}
-	var config configuration
-	if err := json.Unmarshal(image.Config, &config); err != nil {
-		return nil, fmt.Errorf("its configuration is not valid: %w", err)
-	}
-	config.OS = cmp.Or(config.OS, "linux")
-	if err := want.check(config.Platform); err != nil {
+	if image.Record, err = imageconfig.Record(image.Config); err != nil {
 		return nil, err
 	}
-	image.Record = imagestore.Image{
-		ID:       string(manifest.Config.Digest),
-		Manifest: string(digest.FromBytes(raw)),
-		Platform: platforms.Format(config.Platform),
-		Config: imagestore.Config{
-			Entrypoint: config.Config.Entrypoint, Cmd: config.Config.Cmd, Env: config.Config.Env,
-			WorkingDir: config.Config.WorkingDir, User: config.Config.User, StopSignal: config.Config.StopSignal,
-			Volumes: slices.Sorted(maps.Keys(config.Config.Volumes)), Labels: config.Config.Labels,
-			Healthcheck: (*imagestore.Healthcheck)(config.Config.Healthcheck),
-		},
+	var platform v1.Platform
+	if err := json.Unmarshal(image.Config, &platform); err != nil {
+		return nil, fmt.Errorf("its configuration is not valid: %w", err)
 	}
-	if created, err := time.Parse(time.RFC3339, config.Created); err == nil && !created.IsZero() {
-		image.Record.Created = created.UTC().Format(time.RFC3339)
+	platform.OS = cmp.Or(platform.OS, "linux")
+	if err := want.check(platform); err != nil {
+		return nil, err
 	}
-	image.Record.Layers, err = readLayers(manifest.Layers, config.RootFS.DiffIDs)
-	return image, err
+	image.Record.Manifest = imageconfig.Digest(raw)
+	return image, readBlobs(manifest.Layers, image.Record.Layers)
 }
 
 func readConfig(ctx context.Context, source Source, descriptor v1.Descriptor) ([]byte, error) {
@@ -148,23 +115,19 @@ func VerifySize(what string, want, got int64) error {
 	return nil
 }
 
-func readLayers(blobs []v1.Descriptor, diffIDs []digest.Digest) ([]imagestore.Layer, error) {
-	if len(blobs) != len(diffIDs) {
-		return nil, fmt.Errorf("its manifest has %d layers and its configuration %d; rebuild the image", len(blobs), len(diffIDs))
+// readBlobs completes layers from the manifest.
+func readBlobs(blobs []v1.Descriptor, layers []imagestore.Layer) error {
+	if len(blobs) != len(layers) {
+		return fmt.Errorf("its manifest has %d layers and its configuration %d; rebuild the image", len(blobs), len(layers))
 	}
-	chainIDs := identity.ChainIDs(slices.Clone(diffIDs))
-	layers := make([]imagestore.Layer, len(blobs))
 	for i, blob := range blobs {
-		if err := cmp.Or(checkDigest(blob.Digest), checkDigest(diffIDs[i])); err != nil {
-			return nil, err
+		if err := checkDigest(blob.Digest); err != nil {
+			return err
 		}
 		if !strings.Contains(blob.MediaType, ".tar") || strings.HasSuffix(blob.MediaType, "+encrypted") {
-			return nil, fmt.Errorf("layer %d has the type %.100q, and kern reads only unencrypted tar layers", i+1, blob.MediaType)
+			return fmt.Errorf("layer %d has the type %.100q, and kern reads only unencrypted tar layers", i+1, blob.MediaType)
 		}
-		layers[i] = imagestore.Layer{
-			Blob: string(blob.Digest), Size: blob.Size, DiffID: string(diffIDs[i]),
-			Folder: chainIDs[i].Encoded()[:imagestore.FolderNameLength],
-		}
+		layers[i].Blob, layers[i].Size = string(blob.Digest), blob.Size
 	}
-	return layers, nil
+	return nil
 }

@@ -1,3 +1,4 @@
+// Package stream holds the readers from which a layer's pipeline is made.
 package stream
 
 import (

@@ -1,5 +1,5 @@
-// Package stream holds the readers from which a layer's pipeline is made.
-package stream
+// Package decompress reads the compressed formats in which layers and archives come.
+package decompress
 
 import (
 	"bufio"
@@ -48,8 +48,8 @@ func Detect(start []byte) Compression {
 	return None
 }
 
-// Decompress returns the content of a stream in any of the formats.
-func Decompress(compressed io.Reader) (io.Reader, Compression, error) {
+// NewReader returns the content of a stream in any of the formats.
+func NewReader(compressed io.Reader) (io.Reader, Compression, error) {
 	buffered := bufio.NewReaderSize(compressed, 128<<10)
 	start, err := buffered.Peek(MagicSize)
 	if err != nil && err != io.EOF {
