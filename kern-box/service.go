@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,15 +20,13 @@ import (
 	"kern/lib/imagestore"
 )
 
-// Docker's defaults, with those of its "local" log driver.
+// Docker's defaults.
 const (
 	defaultStopTimeout   = 10 * time.Second
 	defaultProbeTime     = 30 * time.Second
 	defaultStartInterval = 5 * time.Second
 	defaultRetries       = 3
 )
-
-var defaultLog = boxspec.LogLimits{FileSize: 20 << 20, Files: 5}
 
 // serviceOptions are the flags that only a supervisor can honour.
 type serviceOptions struct {
@@ -100,27 +97,8 @@ func (o *options) fillService(spec *boxspec.Spec) (err error) {
 		return errors.New("--health-retries cannot be negative")
 	}
 	spec.Service = &boxspec.Service{AutoRemove: o.remove, OpenStdin: o.interactive, Restart: restart}
-	spec.Service.Log, err = parseLogOpts(s.logOpts)
+	spec.Service.Log, err = boxlog.ParseLimits(s.logOpts)
 	return err
-}
-
-func parseLogOpts(opts []string) (boxspec.LogLimits, error) {
-	limits := defaultLog
-	for _, opt := range opts {
-		var err error
-		switch key, value, _ := strings.Cut(opt, "="); key {
-		case "max-size":
-			limits.FileSize, err = boxspec.ParseSize(value)
-		case "max-file":
-			limits.Files, err = strconv.Atoi(value)
-		default:
-			err = errors.ErrUnsupported
-		}
-		if err != nil || limits.FileSize < 1<<10 || limits.FileSize > boxlog.MaxFileSize || limits.Files < 1 {
-			return limits, fmt.Errorf("--log-opt %s: use max-size=SIZE, from 1k to 1g, or max-file=N, from 1 up", opt)
-		}
-	}
-	return limits, nil
 }
 
 // fillLifecycle fills in what foreground and detached boxes both have.

@@ -130,7 +130,7 @@ func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
 		if address = p.freeAddress(w); !address.IsValid() {
 			return fmt.Errorf("network %s has %w; create the pod with a larger subnet", w.Name, errFull)
 		}
-	case !w.holds(address):
+	case !w.HasRoomAt(address):
 		return fmt.Errorf("--pod-network %s:%s: the address must lie in %s, after the gateway's and before the last", w.Name, address, w.Subnet)
 	case p.plugs[address] != nil:
 		return fmt.Errorf("--pod-network %s:%s: %w", w.Name, address, errTaken)
@@ -144,7 +144,7 @@ func (p *pod) addPlug(m *member, attachment boxspec.Attachment) error {
 func (p *pod) freeAddress(w *wire) netip.Addr {
 	address := p.latest[w]
 	for range 1 << (32 - w.Subnet.Bits()) {
-		if address = address.Prev(); !w.holds(address) {
+		if address = address.Prev(); !w.HasRoomAt(address) {
 			address = w.lastAddress()
 		}
 		if p.plugs[address] == nil {

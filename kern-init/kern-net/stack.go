@@ -58,7 +58,7 @@ func (p *pod) startStack() error {
 func (m *member) dialNameServer(protocol, server string) (net.Conn, error) {
 	address, _ := netip.ParseAddr(server) // the host's file may have anything
 	for _, plug := range m.plugs {
-		if len(m.nameServers) == 0 || !plug.wire.holds(address) {
+		if len(m.nameServers) == 0 || !plug.wire.HasRoomAt(address) {
 			continue
 		}
 		from := tcpip.FullAddress{Addr: tcpip.AddrFrom4(plug.wire.Gateway().As4())}

@@ -41,11 +41,6 @@ func networkOrder(n uint16) uint16 {
 	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, n))
 }
 
-// holds reports whether a box may have an address.
-func (w *wire) holds(address netip.Addr) bool {
-	return w.Subnet.Contains(address) && address.Compare(w.Gateway()) > 0 && w.Subnet.Contains(address.Next())
-}
-
 func (w *wire) lastAddress() netip.Addr {
 	first := w.Subnet.Addr().As4()
 	last, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(first[:])+1<<(32-w.Subnet.Bits())-2))

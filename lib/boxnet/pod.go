@@ -50,6 +50,11 @@ type Network struct {
 // Gateway is where the network's boxes find DNS and the way out.
 func (n Network) Gateway() netip.Addr { return n.Subnet.Addr().Next() }
 
+// HasRoomAt reports whether a box may have an address.
+func (n Network) HasRoomAt(address netip.Addr) bool {
+	return n.Subnet.Contains(address) && address.Compare(n.Gateway()) > 0 && n.Subnet.Contains(address.Next())
+}
+
 // MaxNetworks is the most that a pod has.
 const MaxNetworks = 64
 

@@ -83,6 +83,13 @@ func parsePortRange(text string) (first, count int, err error) {
 // HostAddress is the address that is bound, or for loopback the first of the two.
 func (p Port) HostAddress() string { return cmp.Or(p.Address, "127.0.0.1") }
 
+// Clashes reports whether p keeps other from having the host port with this number.
+func (p Port) Clashes(other Port, number int) bool {
+	wildcard := func(p Port) bool { return strings.Trim(p.HostAddress(), "0.:") == "" }
+	return p.Protocol == other.Protocol && p.Host <= number && number < p.Host+p.Count &&
+		(p.HostAddress() == other.HostAddress() || wildcard(p) || wildcard(other) || p.Address+other.Address == "::1")
+}
+
 // String is as in Docker's listings: 127.0.0.1:8080->80/tcp.
 func (p Port) String() string {
 	span := func(first int) string {

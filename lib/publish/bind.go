@@ -8,7 +8,6 @@ import (
 	"math"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -133,11 +132,7 @@ func addrPort(name unix.Sockaddr) netip.AddrPort {
 func explain(err error, ports []boxspec.Port, offset int) error {
 	port := ports[len(ports)-1]
 	number := port.Host + offset
-	clashes := func(other boxspec.Port) bool {
-		wildcard := func(p boxspec.Port) bool { return strings.Trim(p.HostAddress(), "0.:") == "" }
-		return other.Protocol == port.Protocol && other.Host <= number && number < other.Host+other.Count &&
-			(other.HostAddress() == port.HostAddress() || wildcard(other) || wildcard(port) || other.Address+port.Address == "::1")
-	}
+	clashes := func(other boxspec.Port) bool { return other.Clashes(port, number) }
 	cause := err.Error()
 	switch {
 	case errors.Is(err, unix.EADDRINUSE) && slices.ContainsFunc(ports[:len(ports)-1], clashes):
