@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -20,10 +21,14 @@ import (
 var command = cli.Command{
 	Verb:  "gc",
 	Usage: "[--json]",
-	About: `Delete what killed commands and boxes left behind, and the layers that no image
-needs, and say what that freed. Volumes, stopped boxes and images are never touched.`,
+	About: `Delete what killed commands and boxes left behind, the layers that no image needs
+and the cached steps that no build has used for 30 days, and say what that freed.
+Volumes, stopped boxes and images are never touched.`,
 	Examples: []string{"kern gc", "kern gc --json | jq .freed_bytes"},
 }
+
+// stepLifetime is how long a step of a build stays cached without being used.
+const stepLifetime = 30 * 24 * time.Hour
 
 type report struct {
 	Boxes      int   `json:"boxes"`
@@ -71,6 +76,6 @@ func sweepImages(images imagestore.Store) (freed int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	err = cmp.Or(writer.Sweep(), writer.Close())
+	err = cmp.Or(writer.ForgetSteps(time.Now().Add(-stepLifetime)), writer.Sweep(), writer.Close())
 	return writer.Freed(), err
 }

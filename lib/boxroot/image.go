@@ -13,19 +13,29 @@ import (
 // Image returns the root made of a stored image, with its owners as ids shows
 // them. The image cannot be removed for as long as the root is reachable.
 func Image(stateDir state.Dir, held *imagestore.Held, ids idmap.Map) (*Root, error) {
-	base, err := builtinLayer(stateDir, mountPoints)
-	if err != nil {
-		return nil, err
-	}
 	root := &Root{Config: held.Config, Platform: held.Platform, FileIDs: ids, held: held}
 	if err := root.Remap(stateDir, ids); err != nil {
 		return nil, err
 	}
-	for _, layer := range slices.Backward(held.Layers) {
-		root.Layers = append(root.Layers, layer.Folder)
+	return root.stack(stateDir, held.Layers)
+}
+
+// Layers returns the root made of layers that the caller keeps in the store, unpacked under ids.
+func Layers(stateDir state.Dir, layers []imagestore.Layer, ids idmap.Map) (*Root, error) {
+	root := &Root{Dir: imagestore.Open(stateDir).LayersDir(ids.Key()), FileIDs: ids}
+	return root.stack(stateDir, layers)
+}
+
+func (r *Root) stack(stateDir state.Dir, layers []imagestore.Layer) (*Root, error) {
+	base, err := builtinLayer(stateDir, mountPoints)
+	if err != nil {
+		return nil, err
 	}
-	root.Layers = append(root.Layers, "../../"+base)
-	return root.withFiles(), nil
+	for _, layer := range slices.Backward(layers) {
+		r.Layers = append(r.Layers, layer.Folder)
+	}
+	r.Layers = append(r.Layers, "../../"+base)
+	return r.withFiles(), nil
 }
 
 // Remap switches an image to the layers that are right under ids, and unpacks

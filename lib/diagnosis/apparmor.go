@@ -12,7 +12,7 @@ import (
 
 // namespaceMakers are the executables that create a user namespace. A test of kern doctor finds any that is left out.
 var namespaceMakers = []string{
-	"kern-box", "kern-cp", "kern-diff", "kern-doctor", "kern-gc", "kern-init",
+	"kern-box", "kern-build", "kern-builds", "kern-commit", "kern-cp", "kern-diff", "kern-doctor", "kern-gc", "kern-init",
 	"kern-load", "kern-net", "kern-pull", "kern-rm", "kern-rmi", "kern-volume",
 }
 

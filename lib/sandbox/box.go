@@ -55,12 +55,23 @@ type Config struct {
 	// Rescue adds steps for the keeper to run if the launcher is killed.
 	Rescue func(keeper *step.List)
 
+	// Loans are mounted like the spec's. Lend adds steps that make their sources
+	// in the box's mount namespace, as its root and with the host's files in view.
+	Loans []Loan
+	Lend  func(*step.List)
+
 	// Notify takes the lines that kern-net has for the user. If nil, they go to stderr.
 	Notify func(line string)
 
 	// filesOnly stops the set-up before the workload, with the root open in this slot.
 	filesOnly *step.Slot
 	dryRun    bool
+}
+
+// A Loan is a mount of something that the launcher has made for the box, perhaps in the state directory.
+type Loan struct {
+	boxspec.Mount
+	IsFile bool
 }
 
 func newBox(foreignNet bool, limits *limit.Enforcer, open func(cgroup.Group) (int, error)) (*Box, error) {

@@ -8,6 +8,7 @@ import (
 	"kern/lib/limit"
 	"kern/lib/procfs"
 	"kern/lib/step"
+	"kern/lib/tree"
 )
 
 // OpenRoot returns a descriptor of the root folder of the running box whose PID 1
@@ -68,12 +69,5 @@ func Mount(config Config) (root int, b *Box, err error) {
 
 // OpenIn opens a path below a box's root as a process in the box would, with O_PATH and the given flags.
 func OpenIn(root int, path string, flags uint64) (fd int, err error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	// The kernel gives up on ".." if anything on the host is renamed or mounted meanwhile.
-	for range 1000 {
-		if fd, err = unix.Openat2(root, path, &how); err != unix.EAGAIN {
-			break
-		}
-	}
-	return fd, err
+	return tree.OpenInRoot(root, path, unix.O_PATH|flags)
 }

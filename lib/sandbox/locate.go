@@ -38,6 +38,8 @@ const (
 	secrets                   // a tmpfs that kern fills
 	ownFile                   // kern-init, or a volume: from the state directory, perhaps, yet not the state
 	nestedState               // a folder beside the writable layer
+	lentDir                   // a Loan, whose source may not exist yet
+	lentFile
 )
 
 // A location is a path in the box, and how much of it is known to exist.
@@ -62,9 +64,17 @@ func (p *planner) listMounts() error {
 		own = append(own, &attachment{Mount: boxspec.Mount{Target: NestedStateDir}, origin: nestedState})
 	}
 	for _, mount := range own {
-		if !slices.ContainsFunc(p.Spec.Mounts, func(m boxspec.Mount) bool { return boxspec.Within(mount.Target, m.Target) }) {
+		hides := func(m boxspec.Mount) bool { return boxspec.Within(mount.Target, m.Target) }
+		if !slices.ContainsFunc(p.Spec.Mounts, hides) && !slices.ContainsFunc(p.Loans, func(l Loan) bool { return hides(l.Mount) }) {
 			p.mounts = append(p.mounts, mount)
 		}
+	}
+	for _, loan := range p.Loans {
+		attached := &attachment{Mount: loan.Mount, origin: lentDir}
+		if loan.IsFile {
+			attached.origin = lentFile
+		}
+		p.mounts = append(p.mounts, attached)
 	}
 	for _, mount := range p.Spec.Mounts {
 		attached := &attachment{Mount: mount}
@@ -143,6 +153,8 @@ func (p *planner) locateMount(mount *attachment, covered coverage) (err error) {
 	switch {
 	case mount.what != "":
 		mount.isDir = !mount.device
+	case mount.origin == lentDir || mount.origin == lentFile:
+		mount.what, mount.isDir = "mount "+mount.Target, mount.origin == lentDir
 	case mount.Source != "":
 		mount.what = "bind " + cmp.Or(mount.Volume, mount.Source) + " to " + mount.Target
 		err = p.inspectSource(mount)

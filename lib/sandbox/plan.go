@@ -31,6 +31,9 @@ func (b *Box) plan(config Config) error {
 		return err
 	}
 	p.Await("", b.mapped)
+	if config.Lend != nil {
+		config.Lend(p.List)
+	}
 	p.openSources()
 	p.becomeRoot()
 	if err := p.mountRoot(); err != nil {

@@ -19,11 +19,18 @@ const maxPathLength = unix.PathMax
 
 const xattrRecord = "SCHILY.xattr."
 
+// A Writer takes entries as a *tar.Writer does.
+type Writer interface {
+	WriteHeader(*tar.Header) error
+	io.Writer
+}
+
 // A Packer writes trees to a tar stream. It follows no link, and goes by
 // descriptors, so a box that changes the tree meanwhile cannot lead it elsewhere.
 type Packer struct {
-	*tar.Writer
+	Writer
 	Skipped func(name, why string)
+	Shallow bool // a folder is written without what is in it
 
 	firstNames map[[2]uint64]string // of files with several links
 	buffer     []byte
@@ -100,10 +107,10 @@ func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) erro
 	}
 	as := header.Name
 	header.Typeflag, header.Name = tar.TypeDir, as+"/"
-	names, err := file.Readdirnames(0)
-	if err == nil {
-		err = p.WriteHeader(header)
+	if err := p.WriteHeader(header); err != nil || p.Shallow {
+		return err
 	}
+	names, err := file.Readdirnames(0)
 	slices.Sort(names)
 	for i := 0; err == nil && i < len(names); i++ {
 		err = p.Pack(opened, names[i], as+"/"+names[i])

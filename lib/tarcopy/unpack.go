@@ -18,16 +18,22 @@ import (
 
 	"kern/lib/boxspec"
 	"kern/lib/idmap"
+	"kern/lib/tree"
 )
 
 // An Unpacker writes a tar stream below a folder. It follows no link there,
-// whether the stream made it or it was there before.
+// whether the stream made it or it was there before, unless it is Merging.
 type Unpacker struct {
 	// Faithful keeps owners, set-id bits and capabilities. Otherwise files belong to Owner, or if nil to the caller.
 	Faithful bool
 	Owner    *idmap.Owner
 	// Volatile are the devices of a stopped box's mounts in memory, where a copy would be lost at once.
 	Volatile []uint64
+	// Merging takes the folder for a root, within which links to folders are followed,
+	// and gives a folder that is there already the attributes of the stream's.
+	Merging bool
+	// Adjust, if set, may change each entry, or leave it out.
+	Adjust func(*tar.Header) (keep bool, err error)
 
 	dir      int
 	madeDirs []*tar.Header
@@ -60,12 +66,24 @@ func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := u.unpack(header, entries); err != nil {
+		keep := true
+		if u.Adjust != nil {
+			keep, err = u.Adjust(header)
+		}
+		if keep && err == nil {
+			err = u.unpack(header, entries)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", path.Clean(header.Name), err)
 		}
 	}
 	// Last, since adding to a folder changes its time and its mode may forbid that.
+	done := map[string]bool{}
 	for _, header := range slices.Backward(u.madeDirs) {
+		if done[relative(header.Name)] { // by a later entry, which wins
+			continue
+		}
+		done[relative(header.Name)] = true
 		fd, err := u.open(header.Name, unix.O_RDONLY|unix.O_DIRECTORY)
 		if err == nil {
 			err = u.setAttributes(fd, header)
@@ -79,8 +97,10 @@ func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
 }
 
 func (u *Unpacker) open(name string, flags uint64) (int, error) {
-	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(u.dir, relative(name), &how)
+	if u.Merging {
+		return tree.OpenInRoot(u.dir, relative(name), flags)
+	}
+	fd, err := tree.OpenBeneath(u.dir, relative(name), flags)
 	if err == unix.ELOOP {
 		err = errors.New("a link is in the way, and kern writes through none")
 	}
@@ -119,9 +139,14 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 		_ = unix.Statx(parent, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &old)
 	}
 	switch isDir, kind := header.Typeflag == tar.TypeDir, old.Mode&unix.S_IFMT; {
+	case u.Merging && isDir && exists && kind == unix.S_IFLNK && u.leadsToFolder(header.Name):
+		return nil
 	case exists && isDir != (kind == unix.S_IFDIR):
 		return errors.New("a folder and something that is not one cannot replace each other")
 	case isDir && exists:
+		if u.Merging {
+			u.madeDirs = append(u.madeDirs, header)
+		}
 		return nil
 	case slices.Contains(u.Volatile, unix.Mkdev(old.Dev_major, old.Dev_minor)):
 		return errors.New("that place is in memory and is made anew at each start; start the box first")
@@ -145,6 +170,11 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	return unix.Renameat(parent, draft, parent, name)
+}
+
+func (u *Unpacker) leadsToFolder(name string) bool {
+	fd, err := u.open(name, unix.O_PATH|unix.O_DIRECTORY)
+	return err == nil && unix.Close(fd) == nil
 }
 
 // overwrite is for a file that is a mount point, such as /etc/hosts. From outside

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -45,6 +46,18 @@ func Run(inside idmap.Owner, work func(Space) error) error {
 // RunPrepared is Run for a tool that must first do something under the caller's
 // real ids. The result of prepare reaches work through a pipe, so it may be secret.
 func RunPrepared[T any](inside idmap.Owner, prepare func() (T, error), work func(Space, T) error) error {
+	return RunWith(Options{Inside: inside}, prepare, work)
+}
+
+// Options describe the second run.
+type Options struct {
+	Inside  idmap.Owner
+	Mounts  bool        // it has a mount namespace of its own, and may mount there
+	Signals []os.Signal // are passed on to it, and no longer end the first run
+}
+
+// RunWith is RunPrepared for a tool that needs more.
+func RunWith[T any](options Options, prepare func() (T, error), work func(Space, T) error) error {
 	var brief briefing[T]
 	if fd, err := strconv.Atoi(os.Getenv(pipeVariable)); err == nil {
 		os.Unsetenv(pipeVariable)
@@ -58,17 +71,17 @@ func RunPrepared[T any](inside idmap.Owner, prepare func() (T, error), work func
 	if err != nil {
 		return err
 	}
-	brief.Space = Space{pool.Map(inside), pool.Lack}
+	brief.Space = Space{pool.Map(options.Inside), pool.Lack}
 	if brief.Space.Single() {
 		brief.Space.Map = pool.Map(idmap.Owner{})
 	}
 	if brief.Prepared, err = prepare(); err != nil {
 		return err
 	}
-	return rerun(brief.Space.Map, brief)
+	return rerun(options, brief.Space.Map, brief)
 }
 
-func rerun(ids idmap.Map, brief any) error {
+func rerun(options Options, ids idmap.Map, brief any) error {
 	receive, send, err := os.Pipe()
 	if err != nil {
 		return err
@@ -92,6 +105,10 @@ func rerun(ids idmap.Map, brief any) error {
 			},
 		},
 	}
+	if options.Mounts {
+		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWNS
+		cmd.SysProcAttr.AmbientCaps = append(cmd.SysProcAttr.AmbientCaps, unix.CAP_SYS_ADMIN)
+	}
 	runtime.LockOSThread() // the parent-death signal follows the thread
 	defer runtime.UnlockOSThread()
 	err = cmd.Start()
@@ -104,6 +121,7 @@ func rerun(ids idmap.Map, brief any) error {
 		cmd.Wait()
 		return diagnosis.Explain(diagnosis.IDMaps, err)
 	}
+	passOn(options.Signals, cmd.Process)
 	sendErr := json.NewEncoder(send).Encode(brief)
 	err = cmd.Wait()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
@@ -113,4 +131,19 @@ func rerun(ids idmap.Map, brief any) error {
 		return fmt.Errorf("in the user namespace: %w", err)
 	}
 	return nil
+}
+
+func passOn(signals []os.Signal, to *os.Process) {
+	for _, kind := range signals {
+		if signal.Ignored(kind) { // as under nohup
+			continue
+		}
+		received := make(chan os.Signal, 1)
+		signal.Notify(received, kind)
+		go func() {
+			for range received {
+				_ = to.Signal(kind) // it may have ended
+			}
+		}()
+	}
 }
