@@ -67,7 +67,7 @@ func TestCredentialFiles(t *testing.T) {
 		u.WriteFile(".docker/config.json", content, 0o600)
 		return u.do("pull", name)
 	}
-	u.do("pull", name).Refuses("refuses access", "docker login "+host)
+	u.do("pull", name).Refuses("refuses access", "kern login "+host)
 	with("").Refuses("refuses access")
 	with(authFile("other.test", login)).Refuses("refuses access")
 	with(authFile(host, "reader:wrong")).Refuses("refuses the credentials from " + u.Path(".docker/config.json"))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"kern/kern-pull/internal/credential"
 	"kern/kern-pull/internal/ingest"
 	"kern/kern-pull/internal/oci"
 	"kern/kern-pull/internal/registry"
@@ -67,8 +68,8 @@ func run(args []string) (err error) {
 	if err := imagestore.CheckName(r.name); err != nil {
 		return err
 	}
-	findLogin := func() (registry.Login, error) { return registry.FindLogin(r.name) }
-	return userns.RunPrepared(idmap.Owner{}, findLogin, func(space userns.Space, login registry.Login) error {
+	findLogin := func() (credential.Login, error) { return credential.Find(r.name.Repository()) }
+	return userns.RunPrepared(idmap.Owner{}, findLogin, func(space userns.Space, login credential.Login) error {
 		return ingest.Run(space, func(session *ingest.Session) error {
 			if err := r.pull(context.Background(), session, login); err != nil {
 				return fmt.Errorf("pulling %s: %w", r.name.Short(), err)
@@ -78,7 +79,7 @@ func run(args []string) (err error) {
 	})
 }
 
-func (r request) pull(ctx context.Context, session *ingest.Session, login registry.Login) error {
+func (r request) pull(ctx context.Context, session *ingest.Session, login credential.Login) error {
 	if r.dest != "" {
 		if err := checkDest(r.dest); err != nil {
 			return err
@@ -93,7 +94,7 @@ func (r request) pull(ctx context.Context, session *ingest.Session, login regist
 		return err
 	}
 	line := imagestore.Line{Image: r.name.String(), ID: image.Record.ID, Digest: string(digest.FromBytes(manifest))}
-	record, err := session.Add(ctx, repository, image, []imagestore.Line{line})
+	record, err := session.Add(ctx, repository, image, []imagestore.Line{line}, true)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -27,6 +28,7 @@ var command = cli.Command{
 	Examples: []string{
 		"kern images",
 		"kern images -q python",
+		"kern images -f dangling=true",
 		"kern images --json | jq -r '.[].image'",
 	},
 }
@@ -50,6 +52,7 @@ func run(args []string) error {
 	flags := command.Flags()
 	quiet := flags.BoolP("quiet", "q", false, "print only ids")
 	asJSON := flags.Bool("json", false, "print a JSON array")
+	filters := flags.StringArrayP("filter", "f", nil, "with `dangling=true` keep only the images without a name, and with false the others")
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	}
@@ -60,6 +63,14 @@ func run(args []string) error {
 		return command.UsageError("choose either --quiet or --json")
 	}
 	rows, err := list()
+	for _, text := range *filters {
+		key, value, _ := strings.Cut(text, "=")
+		dangling, err := strconv.ParseBool(value)
+		if key != "dangling" || err != nil {
+			return command.UsageError("--filter %s: write dangling=true or dangling=false", text)
+		}
+		rows = slices.DeleteFunc(rows, func(r row) bool { return (r.Image == r.ID) != dangling })
+	}
 	if err == nil && flags.NArg() == 1 {
 		rows, err = filter(rows, flags.Arg(0))
 	}

@@ -95,7 +95,8 @@ func load(ctx context.Context, session *ingest.Session, input *os.File, platform
 		}
 	}
 	for _, image := range images {
-		record, err := session.Add(ctx, source, image.Image, image.names)
+		// A push would compress plain layers, and so write another manifest anyway.
+		record, err := session.Add(ctx, source, image.Image, image.names, image.Compressed)
 		if err != nil {
 			return err
 		}

@@ -14,12 +14,13 @@ import (
 
 var command = cli.Command{
 	Verb:  "rmi",
-	Usage: "[-f] IMAGE...",
+	Usage: "[-f] [--dangling] [IMAGE...]",
 	About: "Remove images, by name, by id or by the start of an id.\n" +
 		"An image goes with its last name. Layers that other images share remain.",
 	Examples: []string{
 		"kern rmi alpine python:3.12-slim",
 		"kern rmi 3f57d9401f8d",
+		"kern rmi --dangling",
 		"kern rmi -f $(kern images -q)",
 	},
 }
@@ -29,11 +30,12 @@ func main() { cli.Main(run) }
 func run(args []string) error {
 	flags := command.Flags()
 	force := flags.BoolP("force", "f", false, "remove an id that has several names, take the name off an image in use, and accept a missing image")
+	dangling := flags.Bool("dangling", false, "remove every image that has no name and that no box uses")
 	if err := command.Parse(flags, args); err != nil {
 		return err
 	}
-	if flags.NArg() == 0 {
-		return command.UsageError("name at least one image")
+	if flags.NArg() == 0 && !*dangling {
+		return command.UsageError("name at least one image, or give --dangling")
 	}
 	return userns.Run(idmap.Owner{}, func(userns.Space) error {
 		dir, err := state.Open()
@@ -53,7 +55,14 @@ func run(args []string) error {
 				outcome = &cli.Exit{Code: cli.ExitFailed}
 			}
 		}
-		if err := errors.Join(store.Sweep(), store.Close()); err != nil {
+		var deleted []string
+		if *dangling {
+			deleted, err = store.RemoveDangling()
+		}
+		for _, id := range deleted {
+			fmt.Println("Deleted:", id)
+		}
+		if err := errors.Join(err, store.Sweep(), store.Close()); err != nil {
 			return err
 		}
 		return outcome

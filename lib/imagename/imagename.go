@@ -37,7 +37,7 @@ func Parse(text string) (Name, error) {
 	var name Name
 	rest, digest, pinned := strings.Cut(text, "@")
 	name.Registry, name.Path = hub, rest
-	if first, path, ok := strings.Cut(rest, "/"); ok && (first == "localhost" || strings.ContainsAny(first, ".:")) {
+	if first, path, ok := strings.Cut(rest, "/"); ok && NamesRegistry(first) {
 		name.Registry, name.Path = first, path
 	}
 	if name.Registry == "index."+hub {
@@ -77,6 +77,11 @@ func Parse(text string) (Name, error) {
 		name.Tag, name.Digest = "", digest
 	}
 	return name, nil
+}
+
+// NamesRegistry reports whether what stands before a name's first slash is a host, and not a user of Docker Hub.
+func NamesRegistry(first string) bool {
+	return first == "localhost" || strings.ContainsAny(first, ".:")
 }
 
 // Repository is the name without its tag or digest.

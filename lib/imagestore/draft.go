@@ -104,8 +104,10 @@ func (d *Draft) Publish(image Image, names []Line) error {
 		if err := d.move(content...); err != nil {
 			return err
 		}
-		if err := errors.Join(os.WriteFile(mark, nil, 0o600), state.SyncDir(filepath.Dir(mark))); err != nil {
-			return err
+		if !d.storedInOtherFolders(image) {
+			if err := errors.Join(os.WriteFile(mark, nil, 0o600), state.SyncDir(filepath.Dir(mark))); err != nil {
+				return err
+			}
 		}
 		// The record must not bring back names that a killed removal left.
 		if err := w.editNames(slices.Clip); err != nil {
@@ -114,13 +116,16 @@ func (d *Draft) Publish(image Image, names []Line) error {
 		if err := d.move(record); err != nil {
 			return err
 		}
-		return w.editNames(func(all []Line) []Line {
-			for _, name := range names {
-				all = append(slices.DeleteFunc(all, func(old Line) bool { return old.Image == name.Image }), name)
-			}
-			return all
-		})
+		return w.addNames(names...)
 	})
+}
+
+// storedInOtherFolders is true where an image was both pulled and built, with a
+// layer that a build names by its diff id. The mark is about the record's folders.
+func (d *Draft) storedInOtherFolders(image Image) bool {
+	content, _ := os.ReadFile(d.w.recordPath(d.id))
+	stored, err := decodeRecord(d.id, content)
+	return err == nil && !slices.EqualFunc(stored.Layers, image.Layers, func(a, b Layer) bool { return a.Folder == b.Folder })
 }
 
 func (d *Draft) hasStaged() bool {

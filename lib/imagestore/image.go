@@ -60,7 +60,8 @@ type Layer struct {
 	DiffID   string `json:"diff_id"`   // digest of the tar stream in the blob
 	DiffSize int64  `json:"diff_size"` // of that stream
 
-	// Folder names the unpacked layer: the first FolderNameLength hex digits of its chain id.
+	// Folder names the unpacked layer: the first FolderNameLength hex digits of its
+	// chain id or, if kern has made it without regard to those below, of its diff id.
 	Folder string `json:"folder"`
 }
 
@@ -72,6 +73,10 @@ type Line struct {
 	Image  string `json:"image"`            // full name, or the id where there is no name
 	ID     string `json:"id"`               // decides which image runs
 	Digest string `json:"digest,omitempty"` // what the registry calls it
+
+	// Manifest is the one with which the name arrived, if it must leave with the
+	// same. It need not be the record's: one image can be compressed in many ways.
+	Manifest string `json:"-"`
 }
 
 // Hex is a digest without its algorithm.

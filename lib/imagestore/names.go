@@ -1,6 +1,7 @@
 package imagestore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -40,7 +41,8 @@ func (s Store) Names() ([]Line, error) {
 	for row := range strings.Lines(string(content)) {
 		var line Line
 		line.Image, row, _ = strings.Cut(strings.TrimSpace(row), " ")
-		line.ID, line.Digest, _ = strings.Cut(row, " ")
+		line.ID, row, _ = strings.Cut(row, " ")
+		line.Digest, line.Manifest, _ = strings.Cut(row, " ")
 		if line.Digest == noDigest {
 			line.Digest = ""
 		}
@@ -49,13 +51,13 @@ func (s Store) Names() ([]Line, error) {
 	return names, nil
 }
 
-// editNames rewrites the names file, without the names whose image is gone.
-func (w *Writer) editNames(edit func(names []Line) []Line) error {
-	old, err := w.Names()
+// editNames rewrites the names file, without the names whose image is gone. The store must be locked.
+func (s Store) editNames(edit func(names []Line) []Line) error {
+	old, err := s.Names()
 	if err != nil {
 		return err
 	}
-	ids, err := recordIDs(w.recordsDir())
+	ids, err := recordIDs(s.recordsDir())
 	if err != nil {
 		return err
 	}
@@ -69,20 +71,94 @@ func (w *Writer) editNames(edit func(names []Line) []Line) error {
 	}
 	var content []byte
 	for _, line := range names {
-		if line.Digest == "" {
-			line.Digest = noDigest
-		}
-		content = fmt.Appendln(content, line.Image, line.ID, line.Digest)
+		row := strings.Join([]string{line.Image, line.ID, cmp.Or(line.Digest, noDigest), line.Manifest}, " ")
+		content = fmt.Appendln(content, strings.TrimSpace(row))
 	}
-	// By way of the writer's folder, where what a kill leaves is reclaimed.
-	staged := filepath.Join(w.work, "names")
+	return s.replace(s.namesPath(), content)
+}
+
+// replace writes a file durably, by way of the temporary area, where what a
+// kill leaves is reclaimed. The store must be locked.
+func (s Store) replace(path string, content []byte) error {
+	dir, err := os.MkdirTemp(s.tempDir(), "")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	staged := filepath.Join(dir, "file")
 	if err := state.WriteFile(staged, content); err != nil {
 		return err
 	}
-	if err := os.Rename(staged, w.namesPath()); err != nil {
+	if err := os.Rename(staged, path); err != nil {
 		return err
 	}
-	return state.SyncDir(filepath.Dir(w.namesPath()))
+	return state.SyncDir(filepath.Dir(path))
+}
+
+// addNames takes the names away from any other image. The store must be locked.
+func (s Store) addNames(names ...Line) error {
+	return s.editNames(func(all []Line) []Line {
+		for _, name := range names {
+			all = append(slices.DeleteFunc(all, func(old Line) bool { return old.Image == name.Image }), name)
+		}
+		return all
+	})
+}
+
+// Tag gives the image that ref names one more name, which has the same digest and manifest.
+func (s Store) Tag(ref string, name imagename.Name) error {
+	// First without the lock, whose folder an empty store lacks.
+	if _, err := s.Find(ref); err != nil {
+		return err
+	}
+	return s.exclusively(func() error {
+		line, err := s.Find(ref)
+		if err != nil {
+			return err
+		}
+		line.Image = name.String()
+		return s.addNames(line)
+	})
+}
+
+// SetDigest notes what a registry now calls a name, unless that has moved on since it was found.
+func (s Store) SetDigest(name Line, digest string) error {
+	return s.exclusively(func() error {
+		return s.editNames(func(all []Line) []Line {
+			if at := slices.Index(all, name); at >= 0 {
+				all[at].Digest = digest
+			}
+			return all
+		})
+	})
+}
+
+// Find resolves a name, an id or the start of one, as Use does. For an id, the
+// result has no Image, and the digest and the manifest of the first name with any.
+func (s Store) Find(ref string) (Line, error) {
+	found, err := s.find(ref)
+	if err != nil {
+		return Line{}, err
+	}
+	if _, err := os.Lstat(s.recordPath(found.ID)); errors.Is(err, fs.ErrNotExist) {
+		return Line{}, notFound(ref)
+	} else if err != nil || found.Image != "" {
+		return found, err
+	}
+	names, err := s.Names()
+	if at := slices.IndexFunc(names, func(line Line) bool { return line.ID == found.ID && line.Digest+line.Manifest != "" }); at >= 0 {
+		found.Digest, found.Manifest = names[at].Digest, names[at].Manifest
+	}
+	return found, err
+}
+
+// Tags lists the names with a tag in a repository, such as docker.io/library/alpine.
+func (s Store) Tags(repository string) ([]Line, error) {
+	names, err := s.Names()
+	return slices.DeleteFunc(names, func(line Line) bool {
+		tag, ok := strings.CutPrefix(line.Image, repository+":")
+		return !ok || strings.Contains(tag, "/")
+	}), err
 }
 
 // find resolves what a user typed. The Image of the result is empty when that

@@ -81,6 +81,13 @@ func Join(out io.Writer, skeleton io.Reader, folder string) error {
 	}
 }
 
+// NewReader returns what Join would write. Closing it ends the work.
+func NewReader(skeleton io.Reader, folder string) io.ReadCloser {
+	content, out := io.Pipe()
+	go func() { out.CloseWithError(Join(out, skeleton, folder)) }()
+	return content
+}
+
 func nextRecord(out io.Writer, records *bufio.Reader) (path string, size int64, err error) {
 	number := func() (n uint64) {
 		if err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 
@@ -63,7 +62,7 @@ func (b *blob) fetch(ctx context.Context, source oci.Source) (err error) {
 	defer content.Close()
 	hash := digest.SHA256.Digester()
 	// One byte too many is enough to refuse a source that never ends.
-	limited := io.LimitReader(&meter{ctx, content, &b.bar.Fetched}, b.bar.Size+1)
+	limited := io.LimitReader(stream.Metered(ctx, content, &b.bar.Fetched), b.bar.Size+1)
 	size, err := io.CopyBuffer(io.MultiWriter(b.spool, hash.Hash()), limited, make([]byte, 256<<10))
 	if err != nil {
 		return err
@@ -80,7 +79,7 @@ func (b *blob) open(ctx context.Context) io.Reader {
 	if b.spool != nil {
 		content = b.spool
 	}
-	return &meter{ctx, io.NewSectionReader(content, 0, b.bar.Size), &b.bar.Unpacked}
+	return stream.Metered(ctx, io.NewSectionReader(content, 0, b.bar.Size), &b.bar.Unpacked)
 }
 
 // verified waits for the whole blob.
@@ -89,20 +88,4 @@ func (b *blob) verified() error {
 		return nil
 	}
 	return b.spool.Wait()
-}
-
-// A meter counts what is read, and ends the stream when ctx ends.
-type meter struct {
-	ctx    context.Context
-	source io.Reader
-	count  *atomic.Int64
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	if m.ctx.Err() != nil {
-		return 0, context.Cause(m.ctx)
-	}
-	n, err := m.source.Read(p)
-	m.count.Add(int64(n))
-	return n, err
 }

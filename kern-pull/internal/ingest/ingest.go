@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kern/kern-pull/internal/oci"
+	"kern/kern-pull/internal/outgoing"
 	"kern/kern-pull/internal/progress"
 	"kern/lib/imagestore"
 )
@@ -34,18 +35,37 @@ type job struct {
 }
 
 // Add stores an image under names, fetching from source what the store lacks.
+// With keepManifest, the names can later be pushed with this very manifest.
 // It returns the record that the store then holds.
-func (s *Session) Add(ctx context.Context, source oci.Source, image *oci.Image, names []imagestore.Line) (imagestore.Image, error) {
-	held, err := s.Store.Use(image.Record.ID)
-	if err == nil {
-		// Its blobs may be compressed differently, but they hold the same layers.
-		defer held.File.Close()
-		return held.Image, s.Unpack(ctx, held.Image, names)
-	} else if !errors.Is(err, imagestore.ErrNotFound) {
+func (s *Session) Add(ctx context.Context, source oci.Source, image *oci.Image, names []imagestore.Line, keepManifest bool) (imagestore.Image, error) {
+	arriving := image.Record
+	documents := map[string][]byte{arriving.ID: image.Config, arriving.Manifest: image.Manifest}
+	pinned := slices.Clone(names)
+	if keepManifest {
+		for i := range pinned {
+			pinned[i].Manifest = arriving.Manifest
+		}
+	}
+	held, err := s.Store.Use(arriving.ID)
+	if errors.Is(err, imagestore.ErrNotFound) {
+		return s.store(ctx, source, arriving, documents, pinned)
+	} else if err != nil {
 		return imagestore.Image{}, err
 	}
-	documents := map[string][]byte{image.Record.ID: image.Config, image.Record.Manifest: image.Manifest}
-	return s.store(ctx, source, image.Record, documents, names)
+	defer held.File.Close()
+	switch {
+	case held.Manifest == arriving.Manifest:
+		return held.Image, s.Unpack(ctx, held.Image, pinned)
+	case !keepManifest, len(names) == 0, outgoing.WasPushedAs(s.Store.Store, held.ID, arriving.Manifest):
+		return held.Image, s.Unpack(ctx, held.Image, names)
+	}
+	// The same layers in other blobs, which are kept too.
+	arriving.Layers = slices.Clone(arriving.Layers)
+	for i, layer := range held.Layers {
+		arriving.Layers[i].Folder, arriving.Layers[i].DiffSize = layer.Folder, layer.DiffSize
+	}
+	_, err = s.store(ctx, source, arriving, documents, pinned)
+	return held.Image, err
 }
 
 // Unpack gives a stored image, which the caller holds, its layers for this
@@ -81,7 +101,7 @@ func (s *Session) store(ctx context.Context, source oci.Source, image imagestore
 	j := &job{Session: s, draft: draft, blobs: map[string]*blob{}}
 	defer j.closeBlobs()
 	image.Layers = slices.Clone(image.Layers)
-	if err := j.plan(image.Layers); err != nil {
+	if err := j.plan(image); err != nil {
 		return image, err
 	}
 	if err := j.run(ctx, source); err != nil {
@@ -91,22 +111,35 @@ func (s *Session) store(ctx context.Context, source oci.Source, image imagestore
 }
 
 // plan works out what each layer still needs.
-func (j *job) plan(records []imagestore.Layer) error {
+func (j *job) plan(image imagestore.Image) error {
 	images, err := j.Store.Images()
 	if err != nil {
 		return err
 	}
-	for i := range records {
-		l := &layer{Layer: &records[i], finished: make(chan struct{})}
+	names, err := j.Store.Names()
+	if err != nil {
+		return err
+	}
+	// A further manifest of a stored image was verified when its name arrived.
+	verified := slices.ContainsFunc(names, func(name imagestore.Line) bool { return name.Manifest == image.Manifest })
+	for i := range image.Layers {
+		l := &layer{Layer: &image.Layers[i], finished: make(chan struct{})}
 		l.dir, l.unpacked = j.draft.Layer(*l.Layer)
 		if l.blob, err = j.blobOf(*l.Layer); err != nil {
 			return err
 		}
+		if l.Skeleton {
+			if l.content, err = j.Store.ContentFolder(*l.Layer, j.Host.MapKey()); err != nil {
+				return err
+			}
+		}
 		// That both exist does not yet show that this blob holds that layer.
+		present := l.unpacked && l.blob.spool == nil
+		l.complete = present && verified && l.DiffSize > 0
 		for _, image := range images {
 			for _, known := range image.Layers {
-				if known.Blob == l.Blob && known.Size == l.Size && known.DiffID == l.DiffID {
-					l.DiffSize, l.complete = known.DiffSize, l.unpacked && l.blob.spool == nil
+				if known.Blob == l.Blob && known.Size == l.Size && known.DiffID == l.DiffID && known.Skeleton == l.Skeleton {
+					l.DiffSize, l.complete = known.DiffSize, present
 				}
 			}
 		}

@@ -14,13 +14,16 @@ import (
 	"kern/kern-pull/internal/stream"
 	"kern/kern-pull/internal/unpack"
 	"kern/lib/decompress"
+	"kern/lib/imageconfig"
 	"kern/lib/imagestore"
+	"kern/lib/skeleton"
 )
 
 // A layer is one layer of a job.
 type layer struct {
 	*imagestore.Layer
 	blob     *blob
+	content  string // the folder that completes a skeleton
 	dir      string
 	unpacked bool          // dir is in the store already
 	complete bool          // so is the blob, and the two are known to match
@@ -47,6 +50,9 @@ func (j *job) process(ctx context.Context, l *layer, below []*layer, release fun
 func (j *job) unpack(ctx context.Context, l *layer, below []*layer, release func()) error {
 	if l.unpacked {
 		return l.read(ctx, func(io.Reader) error { return nil })
+	}
+	if l.Folder == imageconfig.Folder(l.DiffID) {
+		below = nil // the folder also serves on top of other layers, or of none
 	}
 	scratch, err := j.Store.TempDir()
 	if err != nil {
@@ -85,7 +91,13 @@ func await(ctx context.Context, layers []*layer) ([]string, error) {
 func (l *layer) read(ctx context.Context, consume func(io.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	content, format, err := decompress.NewReader(l.blob.open(ctx))
+	blob := l.blob.open(ctx)
+	if l.Skeleton {
+		joined := skeleton.NewReader(blob, l.content)
+		defer joined.Close()
+		blob = joined
+	}
+	content, format, err := decompress.NewReader(blob)
 	if err != nil {
 		return err
 	}
@@ -96,7 +108,7 @@ func (l *layer) read(ctx context.Context, consume func(io.Reader) error) error {
 		content = io.TeeReader(content, hash.Hash())
 	}
 	var size atomic.Int64
-	content = &meter{ctx, content, &size}
+	content = stream.Metered(ctx, content, &size)
 	if err := consume(content); err != nil {
 		return err
 	}

@@ -9,11 +9,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"kern/kern-pull/internal/outgoing"
 	"kern/lib/imageconfig"
 	"kern/lib/imagename"
 	"kern/lib/imagestore"
@@ -34,6 +36,7 @@ type Source interface {
 type Image struct {
 	Record           imagestore.Image // without the layers' DiffSize
 	Manifest, Config []byte
+	Compressed       bool // every layer is, in a format that registries take
 }
 
 // checkDigest refuses a digest that is not safe to use in a path or a URL.
@@ -68,7 +71,7 @@ func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manif
 	if len(manifest.Layers) > imagestore.MaxLayers {
 		return nil, fmt.Errorf("it has %d layers and the limit is %d; squash some", len(manifest.Layers), imagestore.MaxLayers)
 	}
-	image := &Image{Manifest: raw}
+	image := &Image{Manifest: raw, Compressed: !slices.ContainsFunc(manifest.Layers, outgoing.NeedsCompression)}
 	var err error
 	if image.Config, err = readConfig(ctx, source, manifest.Config); err != nil {
 		return nil, err

@@ -13,8 +13,11 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// maxIndexDepth limits indexes that list indexes.
-const maxIndexDepth = 4
+// MaxIndexDepth limits indexes that list indexes. It counts the manifest at the end.
+const MaxIndexDepth = 4
+
+// ErrTooDeep is the error for more than MaxIndexDepth.
+var ErrTooDeep = fmt.Errorf("its indexes are nested more than %d deep", MaxIndexDepth-1)
 
 // A Platform is the one that the user asked for. The zero value is this machine's.
 // It is the value of a --platform flag.
@@ -104,7 +107,7 @@ func ReadManifest(ctx context.Context, source Source, descriptor v1.Descriptor) 
 
 // Resolve follows raw, a manifest or an index, to the image for a platform.
 func Resolve(ctx context.Context, source Source, raw []byte, want Platform) (*Image, error) {
-	for range maxIndexDepth {
+	for range MaxIndexDepth {
 		var document struct {
 			v1.Manifest
 			Manifests []v1.Descriptor
@@ -128,5 +131,5 @@ func Resolve(ctx context.Context, source Source, raw []byte, want Platform) (*Im
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("its indexes are nested more than %d deep", maxIndexDepth-1)
+	return nil, ErrTooDeep
 }

@@ -19,7 +19,7 @@ const (
 	interval = 100 * time.Millisecond
 )
 
-// A Bar is the state of one blob. Its counters count the blob's own bytes.
+// A Bar is the state of one blob that is arriving. Its counters count the blob's own bytes.
 type Bar struct {
 	Label             string
 	Size              int64
@@ -33,9 +33,18 @@ func IsTerminal(file *os.File) bool {
 	return err == nil
 }
 
+// Draws reports whether Show shows anything.
+func Draws() bool { return IsTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" }
+
+// A Row is a *Bar or an *Upload.
+type Row interface {
+	line() string
+	finished() bool
+}
+
 // Show draws the bars on stderr until stop is called.
-func Show(bars []*Bar) (stop func()) {
-	if !IsTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" || len(bars) == 0 {
+func Show[R Row](bars []R) (stop func()) {
+	if !Draws() || len(bars) == 0 {
 		return func() {}
 	}
 	stopped := make(chan struct{})
@@ -59,14 +68,14 @@ func Show(bars []*Bar) (stop func()) {
 
 // draw replaces the previous lines. It keeps within the screen, since the
 // cursor cannot go back to a line that wrapped or scrolled away.
-func draw(bars []*Bar, previous int) (drawn int) {
+func draw[R Row](bars []R, previous int) (drawn int) {
 	rows, columns := 24, 80
 	if size, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ); err == nil && size.Row > 2 && size.Col > 1 {
 		rows, columns = int(size.Row), int(size.Col)
 	}
 	var lines []string
 	if len(bars) >= rows {
-		pending := slices.DeleteFunc(slices.Clone(bars), func(bar *Bar) bool { return bar.Done.Load() })
+		pending := slices.DeleteFunc(slices.Clone(bars), R.finished)
 		lines = append(lines, fmt.Sprintf("%d of %d layers done", len(bars)-len(pending), len(bars)))
 		bars = pending[:min(len(pending), rows-2)]
 	}
@@ -84,6 +93,8 @@ func draw(bars []*Bar, previous int) (drawn int) {
 	return len(lines)
 }
 
+func (b *Bar) finished() bool { return b.Done.Load() }
+
 func (b *Bar) line() string {
 	fetched, unpacked, state := b.Fetched.Load(), b.Unpacked.Load(), "unpacking"
 	switch {
@@ -94,10 +105,11 @@ func (b *Bar) line() string {
 	case fetched < b.Size:
 		state = "fetching"
 	}
-	cells := func(bytes int64) int { return int(max(0, min(barWidth, bytes*barWidth/max(b.Size, 1)))) }
-	bar := strings.Repeat("#", cells(unpacked)) + strings.Repeat("-", max(0, cells(fetched)-cells(unpacked)))
+	bar := strings.Repeat("#", cells(unpacked, b.Size)) + strings.Repeat("-", max(0, cells(fetched, b.Size)-cells(unpacked, b.Size)))
 	return fmt.Sprintf("%s [%-*s] %-9s %s / %s", b.Label, barWidth, bar, state, Size(fetched), Size(b.Size))
 }
+
+func cells(bytes, size int64) int { return int(max(0, min(barWidth, bytes*barWidth/max(size, 1)))) }
 
 // Size writes a number of bytes as Docker does.
 func Size(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }

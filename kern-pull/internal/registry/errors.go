@@ -47,19 +47,34 @@ type http2StreamError struct {
 
 func (http2StreamError) Error() string { return "stream reset" }
 
+// ErrUnavailable matches the errors for an image that a registry lacks or will not show.
+var ErrUnavailable = errors.New("unavailable")
+
+func unavailable(format string, args ...any) error {
+	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), ErrUnavailable)
+}
+
+func refused(err error) bool {
+	if status, ok := errors.AsType[docker.UnexpectedHTTPStatusError](err); ok {
+		return status.StatusCode == http.StatusUnauthorized || status.StatusCode == http.StatusForbidden
+	}
+	return is[docker.ErrUnauthorizedForCredentials](err) || hasCode(err, errcode.ErrorCodeUnauthorized) || hasCode(err, errcode.ErrorCodeDenied)
+}
+
 // explain adds the fix to the errors that have a usual one.
-func (r *Repository) explain(err error) error {
-	host := r.name.Registry
-	refused := is[docker.ErrUnauthorizedForCredentials](err) || hasCode(err, errcode.ErrorCodeUnauthorized) || hasCode(err, errcode.ErrorCodeDenied)
+func (c client) explain(err error) error {
+	host := c.host
 	switch {
 	case err == nil:
 		return nil
-	case refused && r.login.File == "":
-		return fmt.Errorf("%s refuses access, or has no such repository; check the name, or add credentials with 'docker login %[1]s' or 'podman login %[1]s'", host)
-	case refused:
-		return fmt.Errorf("%s refuses the credentials from %s, or has no such repository; check the name, or log in again", host, r.login.File)
-	case hasCode(err, v2.ErrorCodeManifestUnknown), hasCode(err, v2.ErrorCodeNameUnknown):
-		return fmt.Errorf("%s has no such image; check the name and the tag", host)
+	case refused(err) && c.login.File == "":
+		return unavailable("%s refuses access, or has no such repository; check the name, or add credentials with 'kern login %[1]s'", host)
+	case refused(err) && c.writes:
+		return fmt.Errorf("%s refuses the credentials from %s, or does not let them write to this repository; check the name, or run 'kern login %[1]s' again", host, c.login.File)
+	case refused(err):
+		return unavailable("%s refuses the credentials from %s, or has no such repository; check the name, or log in again", host, c.login.File)
+	case !c.writes && (hasCode(err, v2.ErrorCodeManifestUnknown) || hasCode(err, v2.ErrorCodeNameUnknown)):
+		return unavailable("%s has no such image; check the name and the tag", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s speaks plain HTTP, which kern allows only on loopback; give it a certificate, or tunnel it to localhost", host)
 	case is[*tls.CertificateVerificationError](err):

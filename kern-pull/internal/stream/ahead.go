@@ -53,9 +53,34 @@ func Ahead(ctx context.Context, source io.Reader) io.Reader {
 }
 
 func (a *ahead) Read(p []byte) (int, error) {
+	if err := a.advance(); err != nil {
+		return 0, err
+	}
+	n := copy(p, a.current.data[a.offset:])
+	a.offset += n
+	return n, nil
+}
+
+// WriteTo spares io.Copy a copy, and makes its writes large.
+func (a *ahead) WriteTo(out io.Writer) (written int64, err error) {
+	for err = a.advance(); err == nil; err = a.advance() {
+		n, err := out.Write(a.current.data[a.offset:])
+		a.offset += n
+		if written += int64(n); err != nil {
+			return written, err
+		}
+	}
+	if err == io.EOF {
+		return written, nil
+	}
+	return written, err
+}
+
+// advance waits until the current chunk has something left to read.
+func (a *ahead) advance() error {
 	for a.offset == len(a.current.data) {
 		if a.current.err != nil {
-			return 0, a.current.err
+			return a.current.err
 		}
 		if a.current.data != nil {
 			a.spare <- a.current.data
@@ -67,7 +92,5 @@ func (a *ahead) Read(p []byte) (int, error) {
 			a.current = chunk{err: context.Cause(a.ctx)}
 		}
 	}
-	n := copy(p, a.current.data[a.offset:])
-	a.offset += n
-	return n, nil
+	return nil
 }
