@@ -39,10 +39,14 @@ func authFile(key, login string) string {
 func withPassword(t *testing.T) (host string) {
 	open := kt.StartRegistry(t)
 	open.Push(small("app"))
+	return open.Twin(passwordAuth(t), nil).Host
+}
+
+func passwordAuth(t *testing.T) object {
 	name, password, _ := strings.Cut(login, ":")
 	hashed, err := exec.Command("htpasswd", "-Bbn", name, password).Output()
 	must(t, err)
-	return open.Twin(object{"htpasswd": object{"realm": "test", "path": tempFile(t, hashed)}}, nil).Host
+	return object{"htpasswd": object{"realm": "test", "path": tempFile(t, hashed)}}
 }
 
 func TestCredentialFiles(t *testing.T) {
@@ -114,7 +118,20 @@ func newAuthority(t *testing.T) authority {
 	}
 }
 
-// ServeHTTP issues tokens for the repository public to anyone, and for any other to login.
+func (a authority) tls() object { return object{"certificate": a.certificate, "key": a.keyFile} }
+
+// tokenAuth starts the service that issues a registry's tokens.
+func (a authority) tokenAuth(t *testing.T) object {
+	tokens := httptest.NewServer(a)
+	t.Cleanup(tokens.Close)
+	return object{"token": object{"realm": tokens.URL, "service": "test", "issuer": "test", "rootcertbundle": a.certificate}}
+}
+
+func (u user) trust(a authority, host string) {
+	u.WriteFile(".config/containers/certs.d/"+host+"/ca.crt", string(readFile(u.t, a.certificate)), 0o644)
+}
+
+// ServeHTTP lets anyone read the repository public, and login do anything but write to that one.
 func (a authority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name, password, given := r.BasicAuth()
 	if given && name+":"+password != login {
@@ -122,8 +139,12 @@ func (a authority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	access := []object{}
-	if scope := strings.Split(r.FormValue("scope"), ":"); given || scope[1] == "public" {
-		access = append(access, object{"type": scope[0], "name": scope[1], "actions": []string{"pull"}})
+	for _, text := range r.URL.Query()["scope"] {
+		if scope := strings.Split(text, ":"); scope[1] == "public" {
+			access = append(access, object{"type": scope[0], "name": scope[1], "actions": []string{"pull"}})
+		} else if given {
+			access = append(access, object{"type": scope[0], "name": scope[1], "actions": strings.Split(scope[2], ",")})
+		}
 	}
 	part := func(value object) string {
 		encoded, _ := json.Marshal(value)
@@ -142,16 +163,11 @@ func TestTokensAndTLS(t *testing.T) {
 	open, issuer, u := kt.StartRegistry(t), newAuthority(t), as(t, kt.User)
 	open.Push(small("public"))
 	open.Push(small("private"))
-	tokens := httptest.NewServer(issuer)
-	defer tokens.Close()
-	host := open.Twin(
-		object{"token": object{"realm": tokens.URL, "service": "test", "issuer": "test", "rootcertbundle": issuer.certificate}},
-		object{"certificate": issuer.certificate, "key": issuer.keyFile},
-	).Host
+	host := open.Twin(issuer.tokenAuth(t), issuer.tls()).Host
 
 	u.WriteFile(".config/containers/registries.conf", fmt.Sprintf("[[registry]]\nlocation = %q\ninsecure = true\n", host), 0o644)
 	u.do("pull", host+"/public").Refuses("unknown authority", "certs.d/"+host+"/ca.crt")
-	u.WriteFile(".config/containers/certs.d/"+host+"/ca.crt", string(readFile(t, issuer.certificate)), 0o644)
+	u.trust(issuer, host)
 	u.pull(host + "/public")
 	u.do("pull", host+"/private").Refuses("refuses access")
 	u.WriteFile(".docker/config.json", authFile(host, "reader:wrong"), 0o600)
@@ -169,7 +185,8 @@ func TestInAClosedNetwork(t *testing.T) {
 	const script = `busybox ip link set lo up; busybox ip addr add 192.0.2.1/32 dev lo
 		docker-registry serve registry.yml &>log & trap "kill $!" EXIT
 		until grep -q listening log; do sleep 0.02; done
-		for name in 127.0.0.2:5000/app 192.0.2.1:5000/app host; do kern-pull $name || echo $?; done`
-	u.Run(u.Command("unshare", "--map-root-user", "--net", "bash", "-euc", script)).Prints("125", "125", "125").
-		Says("127.0.0.2:5000 has no such image", "192.0.2.1:5000 speaks plain HTTP", `"host" is reserved`)
+		for name in 127.0.0.2:5000/app 192.0.2.1:5000/app host; do kern-pull $name || echo $?; done
+		echo secret | kern-login -u me --password-stdin 192.0.2.1:5000 || echo $?`
+	u.Run(u.Command("unshare", "--map-root-user", "--net", "bash", "-euc", script)).Prints("125", "125", "125", "125").
+		Says("127.0.0.2:5000 has no such image", "192.0.2.1:5000 speaks plain HTTP", `"host" is reserved`, "logging in to 192.0.2.1:5000: 192.0.2.1:5000 speaks plain HTTP")
 }

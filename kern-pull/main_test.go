@@ -66,6 +66,11 @@ func (u user) pull(args ...string) imagestore.Line {
 	return decode[imagestore.Line](u.t, u.do("pull", args...).Exits(0).Stdout)
 }
 
+func (u user) push(args ...string) imagestore.Line {
+	u.t.Helper()
+	return decode[imagestore.Line](u.t, u.do("push", args...).Exits(0).Stdout)
+}
+
 func (u user) load(archive kt.Layer, args ...string) kt.Result {
 	u.t.Helper()
 	cmd := u.Command("kern-load", args...)
@@ -97,7 +102,7 @@ func (u user) glob(pattern string) []string {
 // hasNothingStored checks that no image, and no remnant of one, is in the store.
 func (u user) hasNothingStored() {
 	u.t.Helper()
-	if left := slices.Concat(u.glob("layers/*/*"), u.glob("images/blobs/*/*"), u.glob("images/records/*"), u.glob("images/tmp/*")); len(left) > 0 {
+	if left := slices.Concat(u.glob("layers/*/*"), u.glob("images/blobs/*/*"), u.glob("images/records/*"), u.glob("images/compressed/*"), u.glob("images/tmp/*")); len(left) > 0 {
 		u.t.Fatalf("left in the store: %q", left)
 	}
 	u.do("images", "--json").Prints("[]")
@@ -205,7 +210,7 @@ func readFile(t *testing.T, name string) []byte {
 func TestHelpAndUsage(t *testing.T) {
 	t.Parallel()
 	u := as(t, kt.User)
-	for _, verb := range []string{"pull", "load", "images", "rmi"} {
+	for _, verb := range []string{"pull", "load", "images", "rmi", "tag", "save", "push", "login", "logout", "search"} {
 		if help := u.do(verb, "--help").Exits(0).Quietly().Stdout; !strings.Contains(help, "Examples:\n  kern "+verb) {
 			t.Errorf("kern %s --help has no example:\n%s", verb, help)
 		}
@@ -221,5 +226,17 @@ func TestHelpAndUsage(t *testing.T) {
 	u.do("pull", "--unpack-as", "1:1", "--dest", "d", name).Refuses("no other flag")
 	u.do("load", "app.tar").Refuses("with -i")
 	u.do("images", "-q", "--json").Refuses("either")
+	u.do("images", "-f", "dangling=maybe").Refuses("dangling=true")
 	u.do("rmi").Refuses("at least one")
+	u.do("tag", "app").Refuses("its new name")
+	u.do("save").Refuses("at least one")
+	u.do("save", "-o", "", "app").Refuses("needs a file")
+	u.do("push").Refuses("name one image")
+	u.do("push", name).Refuses("no such image", "kern push IMAGE "+name)
+	u.do("push", name+"@"+digestOf(nil)).Refuses("not to a digest")
+	u.do("push", "-a", name+":latest").Refuses("without a tag")
+	u.do("push", "-a", name).Refuses("no image has a tag")
+	u.do("search", "--limit", "0", name).Refuses("at least 1")
+	u.do("search", "-f", "stars=many", name).Refuses("stars=N")
+	u.do("search", "http://"+name).Refuses("not a URL")
 }

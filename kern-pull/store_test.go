@@ -141,3 +141,45 @@ func TestLoadRmiAndUseRace(t *testing.T) {
 	u.do("rmi", "-f", "a", "b").Exits(0)
 	u.hasNothingStored()
 }
+
+func TestTag(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.do("tag", "app", "new").Refuses("no such image: app")
+	u.load(kt.Archive(t, small("app"), small("other"))).Exits(0)
+	app, other := u.image("app").ID, u.image("other").ID
+
+	u.do("tag", "app", "localhost:5000/team/app:1").Prints().Quietly()
+	u.do("tag", imagestore.ShortID(app), "app:2").Prints()
+	u.do("tag", "app", "app").Prints()
+	u.do("tag", "app", "other").Prints()
+	u.Shell("kern-images --json | jq -r '.[].image' | LC_ALL=C sort").
+		Prints("docker.io/library/app:2", "docker.io/library/app:latest", "docker.io/library/other:latest", "localhost:5000/team/app:1", other)
+	u.inside("other", "cat id").Prints("app")
+
+	u.do("tag", digestOf(nil), "new").Refuses("no such image")
+	u.do("tag", "app", "New").Refuses("lower case")
+	u.do("tag", "app", "host").Refuses("reserved")
+	u.do("tag", "app", "new:1@"+app).Refuses("name it new:1")
+	u.Shell(`for i in {1..20}; do kern-tag app many:$i & done; wait; kern-images --json many | jq length`).Prints("20")
+}
+
+func TestDanglingImages(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.do("rmi", "--dangling").Prints()
+	var ids []string
+	for _, version := range []string{"used", "unused", "current"} {
+		ids = append(ids, decode[imagestore.Line](t, u.Load("app", nil, kt.Busybox(t), kt.Layer{file(version)}).Stdout).ID)
+	}
+	u.do("box", "kept", "-d", "--image", ids[0], "--", "true").Exits(0)
+	u.do("wait", "kept").Exits(0)
+
+	u.Shell("kern-images -qf dangling=true | wc -l").Prints("2")
+	u.do("images", "-qf", "dangling=false").Prints(imagestore.ShortID(ids[2]))
+	u.do("rmi", "--dangling").Prints("Deleted: " + ids[1]).Quietly()
+	u.do("rm", "kept").Exits(0)
+	u.Shell("kern-rmi $(kern-images -qf dangling=true)").Prints("Deleted: " + ids[0])
+	u.do("rmi", "--dangling", "app").Exits(0)
+	u.hasNothingStored()
+}

@@ -104,6 +104,9 @@ func login(host string, place credential.Place, username, password string) error
 	if err := place.Keep(username, password); err != nil {
 		return err
 	}
+	if len(place.Narrower) > 0 {
+		cli.Notice("you still have a separate login for %s; to use this one there too, run 'kern logout %s' and log in again", strings.Join(place.Narrower, ", "), host)
+	}
 	if place.Helper == "" {
 		cli.Notice("the password is stored unencrypted in %s, which only you can read; to use a keyring, name a helper there as \"credsStore\"", place.File)
 	}

@@ -84,7 +84,7 @@ func (w *Writer) remove(ref string, force, onlyDangling bool) (removal Removal, 
 		case len(boxes) > 0:
 			return fmt.Errorf("image %s is in use by %s; remove the boxes that 'kern ps -a -f ancestor=%s' lists", ref, boxes[0].Name, ShortID(found.ID))
 		case inUse:
-			return fmt.Errorf("image %s is in use; stop and remove its boxes, or let its pull finish", ref)
+			return fmt.Errorf("image %s is in use; stop and remove its boxes, or let its pull, push or save finish", ref)
 		case len(names) > 1 && !force:
 			return fmt.Errorf("image %s has %d names; remove them one by one, or add --force", ref, len(names))
 		default:

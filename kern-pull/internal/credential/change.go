@@ -17,6 +17,9 @@ type Place struct {
 	File   string
 	Helper string // the program that keeps the password in the file's stead, if any
 
+	// Narrower are Podman's entries for parts of the registry, which will still win there.
+	Narrower []string
+
 	registry string
 }
 
@@ -28,7 +31,12 @@ func PlaceFor(registry string) (place Place, err error) {
 		if err != nil {
 			return place, inFile(name, err)
 		}
-		place = Place{name, f.helper(registry), registry}
+		place = Place{name, f.helper(registry), place.Narrower, registry}
+		for _, key := range slices.Sorted(maps.Keys(f.Auths)) {
+			if strings.HasPrefix(key, registry+"/") && place.Helper == "" {
+				place.Narrower = append(place.Narrower, key)
+			}
+		}
 		if place.Helper != "" || len(f.keysOf(registry)) > 0 {
 			break
 		}

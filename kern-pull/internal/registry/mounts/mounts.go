@@ -21,8 +21,8 @@ func From(blob digest.Digest, host string, repositories []string) types.BlobInfo
 	// do for a mount. The type in which it is told is internal to it.
 	record := reflect.ValueOf(places).MethodByName("RecordDigestCompressorData")
 	compression := reflect.New(record.Type().In(1)).Elem()
-	compression.FieldByName("BaseVariantCompressorName").SetString("gzip")
-	compression.FieldByName("SpecificVariantCompressorName").SetString("unknown")
+	compression.FieldByName("BaseVariantCompressor").SetString("gzip")
+	compression.FieldByName("SpecificVariantCompressor").SetString("unknown")
 	record.Call([]reflect.Value{reflect.ValueOf(blob), compression})
 	return places
 }
