@@ -103,7 +103,7 @@ func TestLayersStackAsIfExtractedInOrder(t *testing.T) {
 				want.add(t, entry)
 			}
 		}
-		if report := u.tree(image.Name).differences(treeAt(t, want.root)); report != "" {
+		if report := u.tree(image.Name).Differences(treeAt(t, want.root)); report != "" {
 			t.Errorf("%s:\n%s", image.Name, report)
 		}
 	}
@@ -182,7 +182,7 @@ func TestRandomStacks(t *testing.T) {
 	u := as(t, kt.User)
 	u.load(kt.Archive(t, images...)).Exits(0).Quietly()
 	for i, image := range images {
-		if report := u.tree(image.Name).differences(treeAt(t, references[i].root)); report != "" {
+		if report := u.tree(image.Name).Differences(treeAt(t, references[i].root)); report != "" {
 			for n, layer := range image.Layers {
 				for _, entry := range layer {
 					report += fmt.Sprintf("layer %d: %c %s %s\n", n, entry.Typeflag, entry.Name, entry.Linkname)
@@ -213,7 +213,7 @@ func TestLayersStayInTheirFolder(t *testing.T) {
 		for _, target := range []string{"abs/victim", "rel/victim", outside + "/victim", climb + outside + "/victim"} {
 			u.load(kt.Archive(t, kt.Image{Layers: []kt.Layer{links, {kt.Hardlink("stolen", target)}}})).Refuses("not a file of the image")
 		}
-		equal(t, "changes outside", treeAt(t, outside).differences(before), "")
+		equal(t, "changes outside", treeAt(t, outside).Differences(before), "")
 	}
 }
 

@@ -24,7 +24,8 @@ func TestPublishWithTLSAndAPassword(t *testing.T) {
 	issuer, u := newAuthority(t), user{kt.As(t, kt.User).WithPodman(), t}
 	host := kt.StartRegistry(t).Twin(passwordAuth(t), issuer.tls()).Host
 	name := host + "/team/app:1"
-	u.Load(name, nil, kt.Busybox(t), kt.Layer{file("f").Owned(7, 8)})
+	u.Load("base", nil, kt.Busybox(t))
+	u.Shell(`printf 'FROM base\nRUN touch /f && chown 7:8 /f' | kern build -t "$1" -`, name).Exits(0)
 
 	u.login(host, password).Refuses("unknown authority")
 	u.do("push", name).Refuses("unknown authority")

@@ -39,6 +39,7 @@ type request struct {
 	name     imagename.Name
 	platform oci.Platform
 	dest     string
+	nameless bool
 }
 
 func main() { cli.Main(run) }
@@ -48,6 +49,7 @@ func run(args []string) (err error) {
 	flags := command.Flags()
 	flags.Var(&r.platform, "platform", "take the image for this platform, not for this machine")
 	flags.StringVar(&r.dest, "dest", "", "also copy the image's files into `DIR`, which must be new or empty")
+	flags.BoolVar(&r.nameless, "no-name", false, "store the image by its id alone, and leave the name as it is")
 	owner := flags.String("unpack-as", "", "fetch nothing; unpack a stored image for boxes in which you are `UID:GID`")
 	if err := command.Parse(flags, args); err != nil {
 		return err
@@ -94,7 +96,11 @@ func (r request) pull(ctx context.Context, session *ingest.Session, login creden
 		return err
 	}
 	line := imagestore.Line{Image: r.name.String(), ID: image.Record.ID, Digest: string(digest.FromBytes(manifest))}
-	record, err := session.Add(ctx, repository, image, []imagestore.Line{line}, true)
+	names := []imagestore.Line{line}
+	if r.nameless {
+		names, line.Image = nil, line.ID
+	}
+	record, err := session.Add(ctx, repository, image, names, true)
 	if err != nil {
 		return err
 	}

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"archive/tar"
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -108,84 +104,28 @@ func (u user) hasNothingStored() {
 	u.do("images", "--json").Prints("[]")
 }
 
-// inside runs a script in a real overlay mount of an image that has been unpacked under one map.
+// inside runs a script in a real overlay mount of an image.
 func (u user) inside(ref, script string) kt.Result {
 	u.t.Helper()
-	keys := u.glob("layers/*")
-	equal(u.t, "id maps", len(keys), 1)
-	var lower string
-	for _, layer := range slices.Backward(u.image(ref).Layers) {
-		lower += layer.Folder + ":"
+	var folders []string
+	for _, layer := range u.image(ref).Layers {
+		folders = append(folders, layer.Folder)
 	}
-	args := []string{"--mount", "--map-root-user", "--map-auto"}
-	if u.UID == 0 {
-		args = args[:1]
-	} else if path.Base(keys[0]) == "flat" {
-		args = args[:2]
-	}
-	mount := `mkdir -p empty mnt; cd "$1"; mount -t overlay -o "userxattr,lowerdir=$2$HOME/empty" overlay ~/mnt; cd ~/mnt; `
-	return u.Run(u.Command("unshare", append(args, "bash", "-euc", mount+script, "bash", keys[0], lower)...))
+	return u.InLayers(folders, script)
 }
 
-const packTree = "tar --create --format=posix --numeric-owner --xattrs --xattrs-include='user.*' --hard-dereference ."
-
-// A tree is the files of a file system, by name.
-type tree map[string]kt.File
-
-func (u user) tree(ref string) tree {
+func (u user) tree(ref string) kt.Tree {
 	u.t.Helper()
-	return readTree(u.t, u.inside(ref, packTree).Exits(0).Quietly().Stdout)
+	return kt.ReadTree(u.t, u.inside(ref, kt.PackTree).Exits(0).Quietly().Stdout)
 }
 
-func treeAt(t *testing.T, dir string) tree {
+func treeAt(t *testing.T, dir string) kt.Tree {
 	t.Helper()
-	cmd := exec.Command("sh", "-c", packTree)
+	cmd := exec.Command("sh", "-c", kt.PackTree)
 	cmd.Dir = dir
 	stream, err := cmd.Output()
 	must(t, err)
-	return readTree(t, string(stream))
-}
-
-func readTree(t *testing.T, stream string) tree {
-	t.Helper()
-	files := tree{}
-	for entries := tar.NewReader(strings.NewReader(stream)); ; {
-		header, err := entries.Next()
-		if err == io.EOF {
-			return files
-		}
-		must(t, err)
-		content, err := io.ReadAll(entries)
-		must(t, err)
-		files[path.Clean("/"+header.Name)] = kt.File{Header: *header, Content: string(content)}
-	}
-}
-
-func describe(file kt.File) string {
-	xattrs := maps.Clone(file.PAXRecords)
-	maps.DeleteFunc(xattrs, func(key, _ string) bool { return !strings.HasPrefix(key, "SCHILY.xattr.") })
-	return fmt.Sprintf("%v %d:%d %.40q -> %q %v", file.FileInfo().Mode(), file.Uid, file.Gid, file.Content, file.Linkname, xattrs)
-}
-
-// differences compares times only where want has one from a layer.
-func (got tree) differences(want tree) (report string) {
-	for name := range got {
-		if _, ok := want[name]; !ok {
-			report += fmt.Sprintf("%s: should not exist\n", name)
-		}
-	}
-	for name, w := range want {
-		g, ok := got[name]
-		switch {
-		case !ok:
-			report += fmt.Sprintf("%s: missing\n", name)
-		case describe(g) != describe(w) || g.Content != w.Content:
-			report += fmt.Sprintf("%s: got %s, want %s\n", name, describe(g), describe(w))
-		case w.ModTime.Year() == kt.FileTime.Year() && !g.ModTime.Equal(w.ModTime):
-			report += fmt.Sprintf("%s: got time %v, want %v\n", name, g.ModTime, w.ModTime)
-		}
-	}
-	return report
+	return kt.ReadTree(t, string(stream))
 }
 
 // small is an image whose one file, /id, holds its name.

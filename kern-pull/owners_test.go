@@ -41,7 +41,7 @@ func TestOwners(t *testing.T) {
 		loaded := u.Load("img", nil, owned, kt.Layer{file("more").Owned(2_000_000, 0)}).Says(want.notice)
 		equal(t, "notices", strings.Count(loaded.Stderr, "\n"), min(1, len(want.notice)))
 		u.inside("img", `stat -c '%n %u:%g %a' k setid su far; echo "acl $(ls -l acl | cut -c11)"`).Prints(want.files...)
-		packed := readTree(t, u.inside("img", "tar --create --xattrs --xattrs-include=security.capability ping").Exits(0).Stdout)
+		packed := kt.ReadTree(t, u.inside("img", "tar --create --xattrs --xattrs-include=security.capability ping").Exits(0).Stdout)
 		equal(t, "capability", packed["/ping"].PAXRecords["SCHILY.xattr.security.capability"], netRaw)
 		equal(t, "stored blob", string(readFile(t, u.store().BlobPath(u.image("img").Layers[0].Blob))), string(owned.Tar(t)))
 		u.do("rmi", "img").Exits(0)
@@ -95,7 +95,7 @@ func TestDest(t *testing.T) {
 		append(kt.Layer{kt.Dir("locked", 0o500).Owned(7, 7), kt.Regular("locked/s", "1", 0), dir("gone"), file("gone/x"), kt.Symlink("l", "/etc")}, owned[:3]...),
 		{whiteout("gone"), file("locked/new").Xattr("user.k", "v"), kt.Hardlink("again", "k"), owned[4]},
 	}})
-	want := readTree(t, string(kt.Layer{
+	want := kt.ReadTree(t, string(kt.Layer{
 		kt.Dir("locked", 0o700), kt.Regular("locked/s", "1", 0), file("locked/new").Xattr("user.k", "v"), kt.Symlink("l", "/etc"),
 		kt.Regular("k", "secret", 0o640), kt.Regular("again", "secret", 0o640),
 		kt.Regular("setid", "", 0o755), kt.Regular("su", "", 0o755), kt.Regular("ping", "", 0o755),
@@ -107,9 +107,9 @@ func TestDest(t *testing.T) {
 		}
 		u.pull("--dest", "new/rootfs", name)
 		got := treeAt(t, u.Path("new/rootfs"))
-		equal(t, "root", describe(got["/"]), describe(dir("/").Owned(u.UID, u.GID)))
+		equal(t, "root", got["/"].Describe(), dir("/").Owned(u.UID, u.GID).Describe())
 		delete(got, "/")
-		equal(t, "differences", got.differences(want), "")
+		equal(t, "differences", got.Differences(want), "")
 		if _, err := syscall.Getxattr(u.Path("new/rootfs/ping"), "security.capability", nil); err != syscall.ENODATA {
 			t.Errorf("reading the capability of a copied file: %v", err)
 		}

@@ -18,7 +18,7 @@ import (
 // checkArchive reads an archive as each of Docker's two stores does, and returns the names in it.
 func checkArchive(t *testing.T, archive string) (names []string) {
 	t.Helper()
-	files := readTree(t, archive)
+	files := kt.ReadTree(t, archive)
 	for name, file := range files {
 		if path.Dir(name) == "/blobs/sha256" {
 			equal(t, name, digestOf([]byte(file.Content)), "sha256:"+path.Base(name))

@@ -94,6 +94,8 @@ func As(t testing.TB, account Account) *Login {
 	})
 	l.own(l.Home)
 	l.Env = []string{"HOME=" + l.Home, "USER=" + found.Username, "PATH=" + Bin + ":/usr/local/bin:/usr/bin:/bin"}
+	// A name that defaults to Docker Hub must not leave the machine. No proxy is used for loopback.
+	l.Env = append(l.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 	return l
 }
 

@@ -46,11 +46,7 @@ func (b *Builder) writeLayer(below, seen layer.Stack, a attributes, write func(*
 	if err := cmp.Or(write(w), unix.Close(w.root)); err != nil {
 		return nil, err
 	}
-	return b.Store.Add(overlay.Upper, below, func(header *tar.Header) {
-		if owner, ok := w.owners[path.Join("/", header.Name)]; ok {
-			header.Uid, header.Gid = int(owner.UID), int(owner.GID)
-		}
-	})
+	return b.Store.Add(overlay.Upper, below, layer.Owners{Given: w.owners})
 }
 
 // An item is a source that is ready to be copied.

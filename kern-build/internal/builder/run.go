@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"archive/tar"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,9 +19,7 @@ import (
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
-	"kern/lib/idmap"
 	"kern/lib/imagestore"
-	"kern/lib/layerfs"
 )
 
 // scriptDir is where a heredoc with a #! line is, as in Docker.
@@ -160,19 +157,7 @@ func (j *running) make(below layer.Stack, output io.Writer) (*imagestore.Layer, 
 	if err := layer.RemoveStubs(upper, root.Files, j.box.Targets()); err != nil {
 		return nil, err
 	}
-	return j.Store.Add(upper, below, j.ownNewFiles(root.Files, account.Owner))
-}
-
-// ownNewFiles gives a step's user what it has written, where on disk that belongs to the caller's only id.
-func (j *running) ownNewFiles(below *layerfs.Stack, user idmap.Owner) func(*tar.Header) {
-	if !j.Store.Space.Single() {
-		return nil
-	}
-	return func(header *tar.Header) {
-		if old, _ := below.Lstat(path.Join("/", header.Name)); old == nil || !old.IsDir() {
-			header.Uid, header.Gid = int(user.UID), int(user.GID)
-		}
-	}
+	return j.Store.Add(upper, below, layer.Owners{Creator: account.Owner})
 }
 
 func (j *running) history() string {

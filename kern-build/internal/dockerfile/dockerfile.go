@@ -85,6 +85,9 @@ func (f *File) locate(err error) error {
 	}
 	// The parser's message has the line too, in its own way.
 	message := regexp.MustCompile(`^dockerfile parse error on line \d+: `).ReplaceAllString(err.Error(), "")
+	if message == "unterminated heredoc" {
+		message += "; end it with a line that has only its word, and no space after that"
+	}
 	return f.At(slices.Concat(located.Locations...), errors.New(message))
 }
 

@@ -25,9 +25,8 @@ import (
 var silenceUmoci = sync.OnceFunc(func() { log.SetHandler(discard.Default) })
 
 // Add moves an upper folder, which nothing has mounted any more, into the store as
-// the layer above a stack. There is none if the folder is empty. adjust, if not
-// nil, may give an entry an owner that the files on disk cannot have.
-func (s *Store) Add(upper string, below Stack, adjust func(*tar.Header)) (*imagestore.Layer, error) {
+// the layer above a stack. There is none if the folder is empty.
+func (s *Store) Add(upper string, below Stack, owners Owners) (*imagestore.Layer, error) {
 	if err := cmp.Or(tidier{s, upper, s.Files(below)}.walk("/", true), s.inheritRoot(upper, below)); err != nil {
 		return nil, err
 	}
@@ -40,7 +39,7 @@ func (s *Store) Add(upper string, below Stack, adjust func(*tar.Header)) (*image
 	}
 	blob, stream := newMeter(), newMeter()
 	buffered := bufio.NewWriter(io.MultiWriter(file, blob))
-	err = pack(upper, stream, skeleton.NewWriter(buffered), adjust)
+	err = pack(upper, stream, skeleton.NewWriter(buffered), s.restore(owners, upper, below))
 	if err := cmp.Or(err, buffered.Flush(), file.Close()); err != nil {
 		return nil, fmt.Errorf("making the layer: %w", err)
 	}
@@ -50,7 +49,7 @@ func (s *Store) Add(upper string, below Stack, adjust func(*tar.Header)) (*image
 }
 
 // pack writes the folder's tar stream, and all of it but the files' content to bones too.
-func pack(folder string, stream io.Writer, bones *skeleton.Writer, adjust func(*tar.Header)) error {
+func pack(folder string, stream io.Writer, bones *skeleton.Writer, adjust func(*tar.Header) error) error {
 	silenceUmoci()
 	generated := umoci.GenerateInsertLayer(folder, ".", false, &umoci.RepackOptions{OnDiskFormat: umoci.OverlayfsRootfs{UserXattr: true}})
 	defer generated.Close()
@@ -68,10 +67,8 @@ func pack(folder string, stream io.Writer, bones *skeleton.Writer, adjust func(*
 		} else if header.Name == "." {
 			continue
 		}
-		if header.Format = tar.FormatUnknown; adjust != nil {
-			adjust(header)
-		}
-		if err := packed.WriteHeader(header); err != nil {
+		header.Format = tar.FormatUnknown
+		if err := cmp.Or(adjust(header), packed.WriteHeader(header)); err != nil {
 			return err
 		} else if header.Size == 0 {
 			continue

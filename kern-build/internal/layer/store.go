@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,8 @@ type Store struct {
 	State state.Dir
 	Space userns.Space
 	Epoch *time.Time // no file is newer
+
+	owners sync.Map // see recordedOwners
 }
 
 // With calls work with the store, and with the folder of the layers as the working

@@ -1,0 +1,3 @@
+FROM base
+ARG SERVER
+ADD --checksum=sha256:b6a98d9ce9a2d9149288fa3df42d377c3e42737afdcdaf714e33c0a100b51060 $SERVER/a.txt /f

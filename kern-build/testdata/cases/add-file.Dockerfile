@@ -1,0 +1,3 @@
+FROM base
+ADD a.txt src /added/
+ADD plain.gz /

@@ -1,0 +1,4 @@
+FROM base
+ARG SERVER
+ADD $SERVER/a.txt /named
+ADD $SERVER/packed.tar.gz /folder/

@@ -1,0 +1,3 @@
+FROM base
+CMD ["a", "b c"]
+ENTRYPOINT ["/bin/echo", "-n"]

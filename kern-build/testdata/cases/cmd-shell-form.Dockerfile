@@ -1,0 +1,3 @@
+FROM base
+CMD first
+CMD echo "$HOME" && true

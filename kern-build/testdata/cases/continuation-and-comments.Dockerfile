@@ -1,0 +1,4 @@
+from base
+run echo a \
+# a comment within
+    b >/f

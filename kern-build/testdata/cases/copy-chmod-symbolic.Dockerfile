@@ -1,0 +1,2 @@
+FROM base
+COPY --chmod=u=rwX,g=rX,o= a.txt run.sh /m/

@@ -1,0 +1,2 @@
+FROM base
+COPY --exclude=sub --exclude=*.h src /code

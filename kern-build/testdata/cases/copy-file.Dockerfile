@@ -1,0 +1,5 @@
+FROM base
+COPY a.txt /renamed
+COPY a.txt run.sh /new/folder/
+COPY a.txt /etc
+COPY ["two words.txt", "/with space"]

@@ -1,0 +1,3 @@
+FROM base
+COPY src /code
+COPY src/sub/ /srv/tree/

@@ -1,0 +1,2 @@
+FROM scratch
+COPY --from=base /etc/passwd /srv/tree /files/

@@ -1,0 +1,3 @@
+FROM base
+COPY *.txt /text/
+COPY src/*/d?ep.[ch] /c/

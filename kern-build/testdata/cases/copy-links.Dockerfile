@@ -1,0 +1,3 @@
+FROM base
+COPY links /kept
+COPY links/to-a /followed

@@ -1,0 +1,3 @@
+FROM base
+COPY a.txt /etc/old
+COPY b.txt /etc/old

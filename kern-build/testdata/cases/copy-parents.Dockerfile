@@ -1,0 +1,3 @@
+FROM base
+COPY --parents src/*/deep.c a.txt /p/
+COPY --parents src/./sub /q/

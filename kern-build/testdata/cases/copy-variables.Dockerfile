@@ -1,0 +1,4 @@
+FROM base
+ARG NAME=a OWNER=7
+ENV TO=/v
+COPY --chown=$OWNER:$OWNER ${NAME}.txt $TO/

@@ -1,0 +1,5 @@
+# escape=`
+FROM base
+ENV BACK=a\b
+RUN echo "$BACK" `
+    next >/f

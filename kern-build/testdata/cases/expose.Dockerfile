@@ -1,0 +1,4 @@
+FROM base
+ARG PORT=443
+EXPOSE 80 53/udp
+EXPOSE $PORT/tcp

@@ -1,0 +1,2 @@
+FROM base
+RUN --mount=type=tmpfs,target=/m touch /m/gone && stat -f -c %T /m >/kind

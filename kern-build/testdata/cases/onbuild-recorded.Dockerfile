@@ -1,0 +1,3 @@
+FROM base
+ONBUILD RUN touch /later
+ONBUILD ENV LATER=1

@@ -1,0 +1,2 @@
+FROM base
+RUN rm /etc/old /bin/vi && rm -r /srv/tree

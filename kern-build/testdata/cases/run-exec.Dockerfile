@@ -1,0 +1,3 @@
+FROM base
+ENV WORD=no
+RUN ["touch", "/two words", "/$WORD"]

@@ -1,0 +1,2 @@
+FROM base
+RUN mv /srv/tree /srv/moved

@@ -1,0 +1,2 @@
+FROM base
+RUN echo one >/one && mkdir -m 750 /made

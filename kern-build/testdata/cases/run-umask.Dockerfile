@@ -1,0 +1,2 @@
+FROM base
+RUN umask >/umask && touch /f && mkdir /d

@@ -1,0 +1,3 @@
+FROM base
+MAINTAINER the project
+STOPSIGNAL SIGQUIT

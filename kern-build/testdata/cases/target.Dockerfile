@@ -1,0 +1,7 @@
+# flags: --target wanted
+FROM base AS unused
+RUN false
+FROM base AS wanted
+RUN touch /wanted
+FROM base
+RUN false

@@ -1,0 +1,4 @@
+FROM base
+RUN mkdir /data /x /y && echo kept >/data/f
+VOLUME /data
+VOLUME ["/x", "/y"]

@@ -1,0 +1,6 @@
+FROM base
+WORKDIR /a
+WORKDIR b
+ENV NEXT=c
+WORKDIR ../b/$NEXT
+RUN pwd >here
