@@ -36,15 +36,16 @@ func prepare(o *options) (config sandbox.Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	return configure(o, spec, pool)
+	dir, err := state.Open()
+	if err != nil {
+		return config, err
+	}
+	return configure(o, spec, dir, pool)
 }
 
 // configure finds the box's root and completes spec from it.
-func configure(o *options, spec *boxspec.Spec, pool idmap.Pool) (config sandbox.Config, err error) {
-	config.Spec = spec
-	if config.State, err = state.Open(); err != nil {
-		return config, err
-	}
+func configure(o *options, spec *boxspec.Spec, dir state.Dir, pool idmap.Pool) (config sandbox.Config, err error) {
+	config.Spec, config.State = spec, dir
 	config.Dir = boxstore.Store{State: config.State}.Dir(spec)
 	usual := pool.Map(idmap.Owner{})
 	if config.Root, err = o.openRoot(spec, config.State, usual); err != nil {

@@ -15,6 +15,7 @@ import (
 	"kern/lib/idmap"
 	"kern/lib/publish"
 	"kern/lib/sandbox"
+	"kern/lib/state"
 	"kern/lib/step"
 )
 
@@ -29,10 +30,12 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		return outcome, err
 	}
 	defer publisher.Close()
+	sandbox.Phase("read the flags")
 	box, config, err := begin(opts, spec)
 	if err != nil {
 		return outcome, err
 	}
+	sandbox.Phase("read the image")
 	streams, err := relay.Open(opts.input(), spec.Process.Terminal)
 	if err != nil {
 		return outcome, err
@@ -43,6 +46,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
+	sandbox.Phase("create the box's folder")
 	if err := box.Run(config); err != nil {
 		created.undo()
 		return outcome, err
@@ -51,11 +55,13 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	box.KillAfter(spec.Timeout)
 	box.StayAwake()
 	streams.ForwardSignals(&box.Process)
+	boxevent.Prepare()
 	if !box.AwaitStart() {
 		outcome = box.Wait()
 		created.undo()
 		return outcome, outcome.Err
 	}
+	sandbox.Phase("wait for the box's steps")
 	if err := publisher.Attach(spec, box.PIDFD(), box.Addresses()); err != nil {
 		box.Abort()
 		return outcome, err
@@ -79,6 +85,7 @@ func attend(box *sandbox.Box, streams *relay.Streams, created *creation, publish
 		}
 	}
 	outcome, lostOutput := streams.Attend(&box.Process, func(outcome sandbox.Outcome) {
+		sandbox.Phase("wait for the command")
 		mu.Lock()
 		publisher.Unbind()
 		created.releaseVolumes()
@@ -89,6 +96,7 @@ func attend(box *sandbox.Box, streams *relay.Streams, created *creation, publish
 		}
 		_ = created.Ended(spec, &status, boxstore.Exited, outcome.Code, string(outcome.Fault), nil) // only kern wait reads it
 	})
+	sandbox.Phase("record the end")
 	box.WriteTimings(os.Stderr)
 	if unlisted != nil {
 		return sandbox.Outcome{}, unlisted
@@ -124,28 +132,34 @@ func list(box *sandbox.Box, created *creation, status *boxstore.Status, mu *sync
 	return nil
 }
 
-// begin starts the namespaces and the id helpers, and reads the image meanwhile.
+// begin starts the namespaces and the mapping of ids, and reads the image meanwhile.
 func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.Config, err error) {
-	if box, err = sandbox.Begin(spec); err != nil {
-		return nil, config, err
-	}
 	pool, err := opts.pool()
 	if err != nil {
 		return nil, config, err
 	}
+	dir, err := state.Open()
+	if err != nil {
+		return nil, config, err
+	}
+	sandbox.Phase("find the ids")
 	// The map is the usual one unless the image's user turns out to lie beyond it.
 	usual := pool.Map(idmap.Owner{})
+	if box, err = sandbox.Begin(spec, dir, usual); err != nil {
+		return nil, config, err
+	}
 	guessed := !usual.Single() && !opts.keepID
 	if guessed {
 		box.MapIDs(usual)
 	}
-	if config, err = configure(opts, spec, pool); err != nil || guessed && spec.IDs.Caller == usual.Caller {
+	sandbox.Phase("start the keeper, and the mapping of ids")
+	if config, err = configure(opts, spec, dir, pool); err != nil || guessed && spec.IDs.Caller == usual.Caller {
 		return box, config, err
 	}
 	if guessed {
 		box.Abort()
 		box.Close()
-		if box, err = sandbox.Begin(spec); err != nil {
+		if box, err = sandbox.Begin(spec, dir, usual); err != nil {
 			return nil, config, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"kern/kern-box/internal/flagtype"
 	"kern/lib/boxnet"
 	"kern/lib/boxspec"
 	"kern/lib/publish"
@@ -23,15 +24,15 @@ type networkOptions struct {
 
 func (n *networkOptions) define(f *pflag.FlagSet) {
 	f.StringVar(&n.mode, "net", "none", "the network's `MODE`: none (loopback only), nat (outbound), host or container:BOX; also --network")
-	f.StringArrayVarP(&n.ports, "publish", "p", nil, "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
-	f.StringArrayVar(&n.allow, "egress-allow", nil, "connect out, but only to the `LIST`, such as pypi.org,*.pythonhosted.org:443")
+	f.VarP(flagtype.Many(&n.ports), "publish", "p", "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
+	f.Var(flagtype.Many(&n.allow), "egress-allow", "connect out, but only to the `LIST`, such as pypi.org,*.pythonhosted.org:443")
 	f.StringVar(&n.pod, "pod", "", "join the pod `NAME`")
-	f.StringArrayVar(&n.attachments, "pod-network", nil, "be on the pod's `NETWORK[:ADDRESS][,alias=NAME]` (default: its first)")
-	f.StringArrayVar(&n.aliases, "network-alias", nil, "answer to `NAME` too, in the pod")
-	f.StringArrayVar(&n.dns, "dns", nil, "ask the name server at `ADDRESS` in place of the host's")
-	f.StringArrayVar(&n.dnsSearch, "dns-search", nil, "search `DOMAIN` in place of the host's list; . for none")
-	f.StringArrayVar(&n.dnsOptions, "dns-option", nil, "give the resolver `OPTION`, such as ndots:2, in place of the host's")
-	f.StringArrayVar(&n.hosts, "add-host", nil, "add `NAME:ADDRESS` to /etc/hosts; NAME:host-gateway reaches the host's loopback")
+	f.Var(flagtype.Many(&n.attachments), "pod-network", "be on the pod's `NETWORK[:ADDRESS][,alias=NAME]` (default: its first)")
+	f.Var(flagtype.Many(&n.aliases), "network-alias", "answer to `NAME` too, in the pod")
+	f.Var(flagtype.Many(&n.dns), "dns", "ask the name server at `ADDRESS` in place of the host's")
+	f.Var(flagtype.Many(&n.dnsSearch), "dns-search", "search `DOMAIN` in place of the host's list; . for none")
+	f.Var(flagtype.Many(&n.dnsOptions), "dns-option", "give the resolver `OPTION`, such as ndots:2, in place of the host's")
+	f.Var(flagtype.Many(&n.hosts), "add-host", "add `NAME:ADDRESS` to /etc/hosts; NAME:host-gateway reaches the host's loopback")
 }
 
 func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {

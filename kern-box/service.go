@@ -47,7 +47,7 @@ func (s *serviceOptions) define(f *pflag.FlagSet) {
 	f.Var(&s.startPeriod, "health-start-period", "count no failure in the first `TIME`, until a probe passes")
 	f.Var(&s.startInterval, "health-start-interval", "wait at most `TIME` between probes in that period (default 5s)")
 	f.BoolVar(&s.noHealthcheck, "no-healthcheck", false, "leave out the image's health check")
-	f.StringArrayVar(&s.logOpts, "log-opt", nil, "bound the log with the `OPTION` max-size=20m or max-file=5")
+	f.Var(flagtype.Many(&s.logOpts), "log-opt", "bound the log with the `OPTION` max-size=20m or max-file=5")
 }
 
 // joinRestartPolicy lets a bare --restart take the next word, but only if that is meant as a policy.

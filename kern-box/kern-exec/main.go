@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/kern-box/internal/flagtype"
 	"kern/kern-box/internal/relay"
 	"kern/kern-box/internal/verb"
 	"kern/lib/boxroot"
@@ -40,8 +41,8 @@ func run(args []string) error {
 	flags.SetInterspersed(false)
 	flags.BoolVarP(&o.interactive, "interactive", "i", false, "pass stdin to the command")
 	flags.BoolVarP(&o.terminal, "tty", "t", false, "give the command a terminal")
-	flags.StringArrayVarP(&o.env, "env", "e", nil, "set `NAME[=VALUE]`; a bare name takes your value")
-	flags.StringArrayVar(&o.envFiles, "env-file", nil, "read variables from `FILE`, one a line")
+	flags.VarP(flagtype.Many(&o.env), "env", "e", "set `NAME[=VALUE]`; a bare name takes your value")
+	flags.Var(flagtype.Many(&o.envFiles), "env-file", "read variables from `FILE`, one a line")
 	flags.StringVarP(&o.workdir, "workdir", "w", "", "start in `DIR`")
 	flags.StringVarP(&o.user, "user", "u", "", "run as `USER[:GROUP]`, by name or number")
 	words, err := verb.Some(command, flags, args)

@@ -40,6 +40,9 @@ type Event struct {
 // Death is the event of a workload's end.
 func Death(code int, fault string) Event { return Event{Action: "die", ExitCode: &code, Fault: fault} }
 
+// Prepare does the slow part of a process's first Record, for one that has time to spare now and will not then.
+func Prepare() { _, _ = json.Marshal(new(Death(0, ""))) }
+
 // Record logs events of a box. Failing to is no reason to fail what happened.
 func Record(dir state.Dir, spec *boxspec.Spec, events ...Event) {
 	var lines []byte

@@ -15,11 +15,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// NeedsHelpers reports whether only newuidmap and newgidmap can write the map.
+func (m Map) NeedsHelpers() bool { return len(m.UIDs)+len(m.GIDs) > 2 && os.Geteuid() != 0 }
+
 // Start begins to write the map to the new user namespace of process pid. The
 // helpers are slow, so they run side by side while the caller does other work
 // and then calls wait.
 func (m Map) Start(pid int) (wait func() error) {
-	if m.Single() || os.Geteuid() == 0 {
+	if !m.NeedsHelpers() {
 		err := m.write("/proc/" + strconv.Itoa(pid))
 		return func() error { return err }
 	}
@@ -29,61 +32,6 @@ func (m Map) Start(pid int) (wait func() error) {
 	waitUID := startHelper(uidHelper(), pid, m.UIDs, true)
 	waitGID := startHelper(gidHelper(), pid, m.GIDs, false)
 	return func() error { return cmp.Or(waitUID(), waitGID()) }
-}
-
-// WriteFrom maps the namespace of process pid from its parent, a user namespace that has all of the map's host ids.
-func (m Map) WriteFrom(parent, pid int) error {
-	l, procDir := step.NewList(12, false), "/proc/"+strconv.Itoa(pid)
-	l.Add("map ids", unix.SYS_SETNS, parent, unix.CLONE_NEWUSER)
-	if m.Single() {
-		l.WriteFile("map ids", unix.AT_FDCWD, procDir+"/setgroups", 0, 0, "deny")
-	}
-	for file, extents := range map[string]Extents{"/uid_map": m.UIDs, "/gid_map": m.GIDs} {
-		outer, err := readMap(parent, "/proc/self"+file)
-		if err != nil {
-			return err
-		}
-		nested, whole := extents.within(outer)
-		if !whole {
-			return errors.New("the box whose network this one shares has fewer ids than it needs; give that one -u 0")
-		}
-		l.WriteFile("map ids", unix.AT_FDCWD, procDir+file, 0, 0, nested.lines())
-	}
-	return l.Run()
-}
-
-// readMap reads one of the two maps of a user namespace, which may have no process.
-func readMap(namespace int, path string) (extents Extents, err error) {
-	l, file := step.NewList(3, false), new(step.Slot)
-	defer l.CloseSlots()
-	const maxSize = 340 * 33 // lines, and their length
-	content := make([]byte, maxSize)
-	l.Add("read "+path, unix.SYS_SETNS, namespace, unix.CLONE_NEWUSER)
-	l.Add("read "+path, unix.SYS_OPENAT, unix.AT_FDCWD, path, unix.O_CLOEXEC).Into(file)
-	l.Add("read "+path, unix.SYS_READ, file, content, len(content))
-	err = l.Run()
-	for line := range strings.Lines(string(content)) {
-		var e Extent
-		if n, _ := fmt.Sscan(line, &e.Box, &e.Host, &e.Count); n == 3 {
-			extents = append(extents, e)
-		}
-	}
-	return extents, err
-}
-
-// within renumbers the host ids as the namespace with the map outer knows them, and reports whether that has them all.
-func (extents Extents) within(outer Extents) (nested Extents, whole bool) {
-	missing := int64(0)
-	for _, e := range extents {
-		missing += int64(e.Count)
-		for _, o := range outer {
-			first := max(e.Host, o.Host)
-			if count := min(int64(e.Host)+int64(e.Count), int64(o.Host)+int64(o.Count)) - int64(first); count > 0 {
-				nested, missing = append(nested, Extent{e.Box + first - e.Host, o.Box + first - o.Host, uint32(count)}), missing-count
-			}
-		}
-	}
-	return nested, missing == 0
 }
 
 func (m Map) write(procDir string) error {

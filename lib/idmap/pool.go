@@ -8,11 +8,12 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+
+	"kern/lib/state"
 )
 
 // A Pool is the host ids that the caller may hand to a user namespace.
@@ -86,7 +87,7 @@ func findHelper(name string) string {
 // loginName falls back on the environment for accounts that only a directory
 // service knows. The helpers check the claim.
 func loginName(uid string) string {
-	passwd, _ := os.ReadFile("/etc/passwd")
+	passwd, _ := state.ReadFile("/etc/passwd")
 	for line := range strings.Lines(string(passwd)) {
 		name, rest, _ := strings.Cut(line, ":")
 		if _, rest, _ = strings.Cut(rest, ":"); strings.HasPrefix(rest, uid+":") {
@@ -97,7 +98,7 @@ func loginName(uid string) string {
 }
 
 func subordinateSpans(path, name, uid string) ([]span, error) {
-	content, err := os.ReadFile(path)
+	content, err := state.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading subordinate ids: %w", err)
 	}
@@ -118,15 +119,13 @@ func subordinateSpans(path, name, uid string) ([]span, error) {
 }
 
 func mappedSpans(path string) ([]span, error) {
-	content, err := os.ReadFile(path)
+	extents, err := readExtents(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading this user namespace's ids: %w", err)
 	}
 	var spans []span
-	for fields := range slices.Chunk(strings.Fields(string(content)), 3) {
-		if s, ok := parseSpan(fields[0], fields[2]); ok {
-			spans = append(spans, s)
-		}
+	for _, e := range extents {
+		spans = append(spans, span{e.Box, e.Count})
 	}
 	return spans, nil
 }

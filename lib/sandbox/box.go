@@ -86,8 +86,9 @@ func newBox(foreignNet bool, limits *limit.Enforcer, open func(cgroup.Group) (in
 }
 
 // Begin makes the cgroup and the namespaces. They take longest and depend on
-// little, so call it early and work out the rest meanwhile.
-func Begin(spec *boxspec.Spec) (*Box, error) {
+// little, so call it early and work out the rest meanwhile. MapIDs must
+// then be given no host id that expected lacks.
+func Begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map) (*Box, error) {
 	limits, err := limit.New(spec.Limits, true)
 	if err != nil {
 		return nil, err
@@ -97,16 +98,18 @@ func Begin(spec *boxspec.Spec) (*Box, error) {
 			return nil, errors.Join(err, group.Remove())
 		}
 	}
-	return begin(spec, limits)
+	return begin(spec, dir, expected, limits)
 }
 
-func begin(spec *boxspec.Spec, limits *limit.Enforcer) (*Box, error) {
+func begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, limits *limit.Enforcer) (*Box, error) {
 	b, err := newBox(spec.ForeignNet(), limits, cgroup.Group.OpenLeaf)
 	if err == nil {
-		if err = b.uplink.open(spec); err != nil {
+		if err = b.uplink.open(spec); err == nil {
+			err = b.findParent(dir, expected)
+		}
+		if err != nil {
 			b.closeOwn()
 		} else {
-			b.own = append(b.own, b.uplink.Namespaces...)
 			err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
 		}
 		if err != nil {
@@ -119,10 +122,24 @@ func begin(spec *boxspec.Spec, limits *limit.Enforcer) (*Box, error) {
 	return b, nil
 }
 
+func (b *Box) findParent(dir state.Dir, expected idmap.Map) (err error) {
+	if shared := b.uplink.Namespaces; shared != nil {
+		b.own, b.parent = append(b.own, shared...), &parent{users: shared[0], network: shared[1]}
+		b.parent.ids, err = idmap.Of(shared[0])
+	} else if expected.NeedsHelpers() {
+		ids := expected.Unchanged() // so that the box reads the same map as without a lender
+		if lender := findLender(dir, ids); lender >= 0 {
+			b.own, b.parent = append(b.own, lender), &parent{users: lender, ids: ids}
+			Phase("borrow the ids from a lender")
+		}
+	}
+	return err
+}
+
 // MapIDs starts to give the box its ids.
 func (b *Box) MapIDs(ids idmap.Map) {
-	if shared := b.uplink.Namespaces; shared != nil {
-		b.waitForIDs = func() error { return ids.WriteFrom(shared[0], b.keeperPID) }
+	if b.parent != nil {
+		b.waitForIDs = ids.StartWithin(b.parent.users, b.parent.ids, b.keeperPID)
 	} else {
 		b.waitForIDs = ids.Start(b.keeperPID)
 	}
@@ -139,11 +156,13 @@ func (b *Box) Run(config Config) error {
 	}
 	if err == nil {
 		err = b.planned.Raise()
+		Phase("plan the box's steps")
 	}
 	if mapErr := b.waitForIDs(); err == nil {
 		err = diagnose(mapErr)
 	}
 	if err == nil {
+		Phase("wait for the ids to be mapped")
 		b.startedAt = time.Now()
 		return b.mapped.Raise()
 	}
@@ -153,7 +172,7 @@ func (b *Box) Run(config Config) error {
 
 // Start is Begin, MapIDs and Run, for a launcher that has nothing to do between them.
 func Start(config Config) (*Box, error) {
-	b, err := Begin(config.Spec)
+	b, err := Begin(config.Spec, config.State, config.Spec.IDs)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"math"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +42,7 @@ func (b *Box) planNetwork(k *step.List) {
 
 // planPrelude lists what the keeper's child can do before anything is known of the box.
 func (b *Box) planPrelude() *step.List {
-	l := step.NewList(8, b.timed)
+	l := step.NewList(8, timed)
 	l.Add("", unix.SYS_SET_TID_ADDRESS, &b.settingUp)
 	l.Add("create the mount, IPC, UTS and cgroup namespaces", unix.SYS_UNSHARE,
 		unix.CLONE_NEWNS|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWCGROUP)
@@ -88,13 +87,7 @@ func (b *Box) planEpilogue(config Config) *step.List {
 	k.Add("", unix.SYS_DUP3, &b.mountNamespace, mountsFD, unix.O_CLOEXEC).Tolerate(unix.EBADF, unix.EINVAL)
 	k.Add("", unix.SYS_DUP3, &b.folderFD, keeperFolderFD, unix.O_CLOEXEC).Tolerate(unix.EBADF)
 	k.Add("", unix.SYS_DUP3, int(b.watched[watchLauncher].Fd), launcherFD, unix.O_CLOEXEC)
-	first := 3
-	for _, kept := range []int{min(int(b.released), int(b.ended)), max(int(b.released), int(b.ended)), math.MaxInt32} {
-		if first < kept {
-			k.Add("", unix.SYS_CLOSE_RANGE, first, kept-1, 0)
-		}
-		first = kept + 1
-	}
+	closeAllBut(k, 3, int(b.released), int(b.ended))
 	k.Raise("", b.ended)
 
 	awaited := []unix.PollFd{{Fd: launcherFD, Events: unix.POLLIN}, {Fd: int32(b.released), Events: unix.POLLIN}}

@@ -48,13 +48,6 @@ func (u *uplink) open(spec *boxspec.Spec) (err error) {
 	return err
 }
 
-func joinPod(namespaces []int) *step.List {
-	l := step.NewList(3, false)
-	l.Add("join the pod", unix.SYS_SETNS, namespaces[0], unix.CLONE_NEWUSER)
-	l.Add("join the pod", unix.SYS_SETNS, namespaces[1], unix.CLONE_NEWNET)
-	return l
-}
-
 func (b *Box) connect(config Config) (err error) {
 	if b.uplink.Link == nil {
 		return nil

@@ -1,9 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -88,21 +85,4 @@ func (p *Process) Wait() Outcome {
 	}
 	outcome.Code = cli.ExitSignalBase + int(signal)
 	return outcome
-}
-
-// WriteTimings prints how long each step took, if KERN_TIMING=1.
-func (p *Process) WriteTimings(w io.Writer) {
-	if !p.timed {
-		return
-	}
-	for _, list := range p.lists {
-		var took time.Duration
-		steps := list.Steps()
-		for i, s := range steps {
-			if took += s.Took(); took > 0 && (i+1 == len(steps) || steps[i+1].What != s.What) {
-				fmt.Fprintf(w, "%6d µs  %s\n", took.Microseconds(), cli.Printable(cmp.Or(s.What, "(waiting and bookkeeping)")))
-				took = 0
-			}
-		}
-	}
 }

@@ -23,7 +23,7 @@ type planner struct {
 
 func (b *Box) plan(config Config) error {
 	b.spec, b.root, b.state = &config.Spec.Process, config.Root, config.State
-	p := &planner{List: step.NewList(176, b.timed), Config: config, box: b, realRoot: idmap.RealRoot()}
+	p := &planner{List: step.NewList(176, timed), Config: config, box: b, realRoot: idmap.RealRoot()}
 	p.listOwnFiles()
 	if err := p.locateMounts(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
+	"kern/lib/idmap"
 	"kern/lib/limit"
 	"kern/lib/procfs"
 	"kern/lib/state"
@@ -31,6 +32,7 @@ type Process struct {
 	cgroupFD     int // or 0
 	held         heldMemory
 	uplink       uplink
+	parent       *parent // or nil
 	stopWatching func()
 
 	keeperPID, keeperFD int
@@ -54,7 +56,21 @@ type Process struct {
 	commandErr unix.Errno // as reported by a go-between
 	startedAt  time.Time
 	killed     atomic.Pointer[killing]
-	timed      bool
+}
+
+// A parent is the user namespace in which a box's own is made, if that is not the caller's: a lender's, or a shared network's.
+type parent struct {
+	users, network int // descriptors; network is 0 for a lender
+	ids            idmap.Map
+}
+
+func (p *parent) join() *step.List {
+	l := step.NewList(3, false)
+	l.Add("join the pod", unix.SYS_SETNS, p.users, unix.CLONE_NEWUSER)
+	if p.network != 0 {
+		l.Add("join the pod", unix.SYS_SETNS, p.network, unix.CLONE_NEWNET)
+	}
+	return l
 }
 
 // What the keeper watches.
@@ -75,7 +91,7 @@ const Null = -1
 
 // prepare opens what the keeper needs. openCgroup is called if limits have one.
 func (p *Process) prepare(limits *limit.Enforcer, openCgroup func(cgroup.Group) (int, error), events ...*step.Event) (err error) {
-	p.timed, p.settingUp, p.limits, p.stopWatching = os.Getenv("KERN_TIMING") == "1", 1, limits, func() {}
+	p.settingUp, p.limits, p.stopWatching = 1, limits, func() {}
 	if limits.Group() != "" {
 		if p.cgroupFD, err = openCgroup(limits.Group()); err != nil {
 			return err
@@ -104,7 +120,7 @@ func (p *Process) pidfd() *step.Slot { return (*step.Slot)(&p.watched[watchComma
 
 // newKeeper starts the keeper's list.
 func (p *Process) newKeeper() *step.List {
-	k := step.NewList(20, p.timed)
+	k := step.NewList(20, timed)
 	k.Add("", unix.SYS_SET_TID_ADDRESS, &p.settingUp)
 	// A signal to the launcher's group, or to its name, must leave the keeper to clear up.
 	if !p.onHost {
@@ -120,9 +136,13 @@ func leaveGroup(k *step.List) { k.Add("", unix.SYS_SETPGID, 0, 0) }
 func (p *Process) startKeeper(flags uintptr) error {
 	p.startedAt = time.Now()
 	err := p.limits.Tuned(func() (err error) {
-		if shared := p.uplink.Namespaces; shared != nil {
-			p.keeperPID, p.keeperFD, err = p.lists[0].StartAfter(joinPod(shared), createKeeper, flags|unix.CLONE_FILES)
-		} else {
+		if p.parent != nil {
+			p.keeperPID, p.keeperFD, err = p.lists[0].StartAfter(p.parent.join(), createKeeper, flags|unix.CLONE_FILES)
+			if err != nil && p.parent.network == 0 { // the caller's confinement may forbid joining a lender
+				p.parent = nil
+			}
+		}
+		if p.parent == nil {
 			p.keeperPID, p.keeperFD, err = p.lists[0].Start(flags | unix.CLONE_FILES)
 		}
 		if err != nil {

@@ -124,38 +124,53 @@ func (l *List) Await(what string, event Event) {
 func (l *List) Run() error { return l.RunIn(0) }
 
 // RunIn is Run in new namespaces, of the kinds in flags.
-func (l *List) RunIn(flags uintptr) error {
+func (l *List) RunIn(flags uintptr) error { return l.Begin(flags)() }
+
+// Begin is RunIn for a caller that has other work to do before it calls wait.
+func (l *List) Begin(flags uintptr) (wait func() error) {
 	pid, pidfd, err := l.Start(flags | unix.CLONE_FILES)
-	if err != nil {
-		return err
+	return func() error {
+		if err != nil {
+			return err
+		}
+		status, err := Reap(pid, pidfd)
+		if err == nil && status.Signaled() {
+			err = errors.New("a helper process was killed")
+		}
+		return cmp.Or(l.Err(), err)
 	}
-	status, err := Reap(pid, pidfd)
-	if err == nil && status.Signaled() {
-		err = errors.New("a helper process was killed")
-	}
-	return cmp.Or(l.Err(), err)
 }
 
 // StartAfter is Start for a child that inherits what the steps of first have
 // done, such as joining namespaces. what is for the error.
 func (l *List) StartAfter(first *List, what string, flags uintptr) (pid, pidfd int, err error) {
-	number, fd := new(Slot), new(Slot)
-	first.Spawn(what, flags|unix.CLONE_VM|unix.CLONE_PARENT, 0, l, fd)
-	first.steps[len(first.steps)-1].Into(number)
-	if err := first.Run(); err != nil {
-		return 0, 0, err
+	if pid, pidfd, err = l.spawnFrom(first, what, flags|unix.CLONE_VM|unix.CLONE_PARENT); err == nil {
+		unreaped.Store(pid, first)
 	}
-	unreaped.Store(int(*number), first)
-	return int(*number), int(*fd), nil
+	return pid, pidfd, err
+}
+
+// Orphan runs the list on a copy of the caller's memory and descriptors, in a
+// process that is not the caller's child, and in new namespaces of the kinds in flags.
+func (l *List) Orphan(what string, flags uintptr) (pid, pidfd int, err error) {
+	return l.spawnFrom(NewList(1, false), what, flags)
+}
+
+func (l *List) spawnFrom(first *List, what string, flags uintptr) (pid, pidfd int, err error) {
+	number, fd := new(Slot), new(Slot)
+	first.Spawn(what, flags, 0, l, fd)
+	first.steps[len(first.steps)-1].Into(number)
+	err = first.Run()
+	return int(*number), int(*fd), err
 }
 
 // Detach runs the list in a process that is not the caller's child. what is for the error.
 func (l *List) Detach(what string) error {
-	parent, pidfd := NewList(1, false), new(Slot)
-	parent.Spawn(what, unix.CLONE_VM, 0, l, pidfd)
+	parent := NewList(1, false)
 	unreaped.Store(parent, nil) // for good, with the stack
-	if err := parent.Run(); err != nil {
+	_, pidfd, err := l.spawnFrom(parent, what, unix.CLONE_VM)
+	if err != nil {
 		return err
 	}
-	return unix.Close(int(*pidfd))
+	return unix.Close(pidfd)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"kern/kern-box/internal/flagtype"
 	"kern/lib/boxspec"
 	"kern/lib/cli"
 	"kern/lib/landlock"
@@ -39,7 +40,7 @@ func (o *Options) Define(flags *pflag.FlagSet) {
 func (o *Options) DefineForStart(flags *pflag.FlagSet) {
 	o.Define(flags)
 	flags.BoolVar(&o.required, "require-limits", false, "refuse to start unless a cgroup holds the memory and task caps")
-	flags.StringArrayVar(&o.Writable, "landlock-rw", nil, "with Landlock, forbid writes except below each `PATH`")
+	flags.Var(flagtype.Many(&o.Writable), "landlock-rw", "with Landlock, forbid writes except below each `PATH`")
 }
 
 // TakeTokens keeps the words that name profiles, and returns the others.
