@@ -4,9 +4,6 @@ go 1.26.0
 
 require kern/lib v0.0.0
 
-require (
-	github.com/spf13/pflag v1.1.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
-)
+require golang.org/x/sys v0.51.0 // indirect
 
 replace kern/lib => ../lib

@@ -1,54 +1,63 @@
 // Command kern runs kern-VERB, from its own folder or else from PATH.
+//
+// It does without lib/cli and lib/sibling, whose flag parser would add 180 KB
+// to the three programs that a board needs.
 package main
 
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"syscall"
 
-	"kern/lib/cli"
-	"kern/lib/sibling"
 	"kern/lib/spelling"
 	"kern/lib/version"
 )
 
-func main() { cli.Main(run) }
+// The exit codes of every verb.
+const (
+	exitFailed        = 125
+	exitCannotExecute = 126
+)
 
-func run(args []string) error {
-	if len(args) == 0 {
+func main() {
+	if len(os.Args) < 2 {
 		printHelp()
-		return nil
+		return
 	}
-	switch verb, rest := args[0], args[1:]; verb {
+	switch verb, rest := os.Args[1], os.Args[2:]; verb {
 	case "--version", "version":
 		fmt.Println("kern", version.Number)
-		return nil
 	case "help", "--help", "-h":
 		if len(rest) > 0 && rest[0] != "help" && rest[0] != "--help" {
-			return execVerb(rest[0], append(rest[1:], "--help"))
+			execVerb(rest[0], append(rest[1:], "--help"))
 		}
 		printHelp()
-		return nil
 	default:
-		return execVerb(verb, rest)
+		execVerb(verb, rest)
 	}
 }
 
-func execVerb(verb string, args []string) error {
-	path, err := sibling.Find(verbPrefix + verb)
-	if !isVerb(verb) || err != nil {
-		return unknownVerb(verb, err)
+// execVerb does not return.
+func execVerb(verb string, args []string) {
+	self, _ := os.Executable()
+	for _, candidate := range []string{filepath.Join(filepath.Dir(self), verbPrefix+verb), verbPrefix + verb} {
+		if path, err := exec.LookPath(candidate); err == nil && isVerb(verb) {
+			err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
+			fail(exitCannotExecute, "cannot execute %q: %v", path, err)
+		}
 	}
-	err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
-	return &cli.Exit{Code: cli.ExitCannotExecute, Err: fmt.Errorf("cannot execute %s: %w", path, err)}
-}
-
-func unknownVerb(verb string, notFound error) error {
 	if isOwnVerb(verb) {
-		return notFound
+		fail(exitFailed, "%s is neither beside this program nor on PATH; install it", verbPrefix+verb)
 	}
 	if nearest, ok := spelling.Nearest(verb, append(installedVerbs(), "help", "--help", "--version")); ok {
-		return fmt.Errorf("%q is not a kern verb; did you mean 'kern %s'?", verb, nearest)
+		fail(exitFailed, "%q is not a kern verb; did you mean 'kern %s'?", verb, nearest)
 	}
-	return fmt.Errorf("%q is not a kern verb; see 'kern help'", verb)
+	fail(exitFailed, "%q is not a kern verb; see 'kern help'", verb)
+}
+
+func fail(code int, format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "kern: "+format+"\n", args...)
+	os.Exit(code)
 }
