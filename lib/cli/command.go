@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -35,6 +37,9 @@ func (c Command) Parse(flags *pflag.FlagSet, args []string) error {
 		return nil
 	}
 	if errors.Is(err, pflag.ErrHelp) {
+		if os.Getenv(DescribeVariable) == "json" {
+			return cmp.Or[error](c.describe(flags), &Exit{})
+		}
 		c.printHelp(flags)
 		return &Exit{}
 	}
