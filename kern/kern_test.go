@@ -44,7 +44,7 @@ func TestEveryListedVerbHasHelpWithExamples(t *testing.T) {
 	for _, match := range listed {
 		verb := match[1]
 		own := l.Kern(verb, "--help").Exits(0).Quietly().Stdout
-		if !strings.HasPrefix(own, "Usage: kern "+verb) || !strings.Contains(own, "Examples:\n  ") || l.Kern("help", verb).Stdout != own {
+		if !strings.HasPrefix(own, "Usage: kern "+verb) || strings.Contains(own, "[=true|false]") || !strings.Contains(own, "Examples:\n  ") || l.Kern("help", verb).Stdout != own {
 			t.Errorf("the help of %s is:\n%s", verb, own)
 		}
 	}

@@ -61,7 +61,8 @@ func (c Command) UsageError(format string, args ...any) error {
 func (c Command) printHelp(flags *pflag.FlagSet) {
 	fmt.Printf("Usage: kern %s %s\n\n%s\n", c.Verb, c.Usage, c.About)
 	if flags.HasFlags() {
-		fmt.Printf("\nFlags:\n%s", flags.FlagUsagesWrapped(100))
+		const noise = "[=true|false]" // which pflag puts after every switch
+		fmt.Printf("\nFlags:\n%s", strings.ReplaceAll(flags.FlagUsagesWrapped(100), noise, strings.Repeat(" ", len(noise))))
 	}
 	fmt.Printf("\nExamples:\n  %s\n", strings.Join(c.Examples, "\n  "))
 }
