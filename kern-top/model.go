@@ -52,6 +52,7 @@ func (m *model) handle(message tea.Msg) tea.Cmd {
 	switch message := message.(type) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
+		return tea.ClearScreen // a window that has shrunk and grown back has the same size, but not the same content
 	case tea.KeyPressMsg:
 		return m.press(message)
 	case tea.PasteMsg:

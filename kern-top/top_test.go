@@ -135,9 +135,10 @@ func TestSizesAndNoColour(t *testing.T) {
 	s.resize(220, 60).shows(`PORTS +IMAGE$`, `^  box01 .* busybox$`, `^> z0+`, `q quit\n\z`)
 	s.resize(50, 8).shows(`\A\[1 Boxes\]`, `^  NAME`, `^> z0+`, `sort.*\n\z`)
 	for _, keys := range [][]string{{"Up"}, {"?", "x"}, {"d", "n"}, {"l", "Up", "q"}} {
-		s.resize(1, 1).press(keys...).resize(3, 2).press(keys...)
+		s.resize(1, 1).press(keys...).resize(3, 2).press(keys...).shows(`^←→…`)
 	}
 	s.resize(80, 24).shows(`\A\[1 Boxes\]`, `^> box`, `q quit\n\z`)
+	s.resize(20, 5).resize(80, 24).shows(`\A\[1 Boxes\]`, `^> box`, `q quit\n\z`)
 	if colour := regexp.MustCompile(`\x1b\[([\d;]*;)?([349][0-8]|10[0-7])([;:][\d;:]*)?m`).FindString(s.quit()); colour != "" {
 		t.Errorf("%q is a colour", colour)
 	}
