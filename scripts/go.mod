@@ -1,3 +1,10 @@
 module kern/scripts
 
 go 1.26.0
+
+require (
+	github.com/BurntSushi/toml v1.5.0
+	kern/lib v0.0.0
+)
+
+replace kern/lib => ../lib
