@@ -51,6 +51,7 @@ func runAsPID1(path string, args []string) int {
 	for {
 		var status unix.WaitStatus
 		if pid, _ := unix.Wait4(-1, &status, 0, nil); pid == child && status.Signaled() {
+			sandbox.ReportDeath(status.Signal())
 			return cli.ExitSignalBase + int(status.Signal())
 		} else if pid == child {
 			return status.ExitStatus()

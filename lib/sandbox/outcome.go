@@ -61,7 +61,7 @@ func (p *Process) Wait() Outcome {
 		CPU:        time.Duration(p.usage.Utime.Nano() + p.usage.Stime.Nano()),
 		PeakMemory: p.usage.Maxrss << 10,
 	}}
-	status := p.status
+	status := p.commandStatus()
 	if fds[0].Revents == 0 { // the keeper was killed, and the box with it
 		status = unix.WaitStatus(unix.SIGKILL)
 	}

@@ -34,11 +34,8 @@ const (
 
 // ReportExec is how kern-init, as a go-between, tells the launcher whether it could execute the command.
 func ReportExec(errno unix.Errno) {
-	if errno != 0 {
-		report := binary.NativeEndian.AppendUint16([]byte{0xff, 0xff}, uint16(errno))
-		_, _ = unix.Write(reportFD, report) // a launcher that has gone needs no telling
-	}
-	unix.Close(reportFD)
+	report := binary.NativeEndian.AppendUint16([]byte{0xff, 0xff}, uint16(errno))
+	_, _ = unix.Write(reportFD, report) // a launcher that has gone needs no telling
 }
 
 // HideReports keeps a go-between's child from inheriting the launcher's pipe.

@@ -191,6 +191,7 @@ func (p *Process) readReports() {
 		report := step.Report{Index: binary.NativeEndian.Uint16(raw[:]), Errno: binary.NativeEndian.Uint16(raw[2:])}
 		if report.Index == goBetweenIndex {
 			p.commandErr = unix.Errno(report.Errno)
+			return // kern-init keeps the pipe, for ReportDeath
 		} else if !p.isInit {
 			p.lists[len(p.lists)-1].Replay(report)
 		}
