@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"kern/kern-mcp/internal/workspace"
+	"kern/lib/boxspec"
+	"kern/lib/imagestore"
+)
+
+const (
+	// cellDir is a box's own folder in memory, with the cell's source and the pipes to the engine.
+	cellDir = "/cell"
+	// depsDir is where the setup command installs.
+	depsDir = "/deps"
+	// modulesDir is the part of it that Node must find above the workspace, since import knows no search path.
+	modulesDir = "lib/node_modules"
+
+	maxTasks = 512
+)
+
+// boxArgs is the command line of a box. The image's entrypoint is left out, since it may be anything.
+func boxArgs(flags, command []string) []string {
+	return slices.Concat([]string{"box", "--entrypoint", command[0]}, flags, []string{"--"}, command[1:])
+}
+
+// commonFlags do not use the untrusted profile, whose memory cap would stand in where the settings ask for none.
+func (e *Engine) commonFlags() ([]string, error) {
+	s, image := &e.Settings, e.preparation.image
+	ref, config := imagestore.HostImage, imagestore.Config{}
+	if image != nil {
+		ref, config = image.ID, image.Config
+	}
+	flags := []string{"--image", ref, "--pull", "never", "--read-only", "--cap-drop", "ALL", "--init", "--hostname", "sandbox",
+		"--label", fmt.Sprint("kern.mcp=", os.Getpid()), "-v", e.Workspace.Path + ":" + workspace.Mount, "-w", workspace.Mount}
+	if user := cmp.Or(s.User, config.User); user != "" {
+		flags = append(flags, "--user", user, "--keep-id")
+	}
+	if s.MemoryMB > 0 {
+		flags = append(flags, "--memory", fmt.Sprint(s.MemoryMB, "m"))
+	}
+	if s.CPUs > 0 {
+		flags = append(flags, "--cpus", fmt.Sprint(s.CPUs))
+	}
+	if !slices.ContainsFunc(s.Profiles, func(token string) bool { return strings.HasPrefix(token, "vcpu:") }) {
+		flags = append(flags, "--pids-limit", fmt.Sprint(maxTasks))
+	}
+	for _, mount := range s.Mounts {
+		flags = append(flags, "-v", mount.Source+":"+mount.Target+map[bool]string{false: ":ro", true: ":rw"}[mount.Writable])
+	}
+	env, err := e.envFlags(config)
+	return slices.Concat(flags, env, s.Profiles), err
+}
+
+func (e *Engine) envFlags(config imagestore.Config) (flags []string, err error) {
+	lines := []string{"HOME=/tmp", "PYTHONUTF8=1"}
+	if e.Settings.Setup != "" {
+		path := cmp.Or((&boxspec.Process{Env: config.Env}).Getenv("PATH"), boxspec.DefaultPath)
+		lines = append(lines, "PATH="+depsDir+"/bin:"+path, "PYTHONUSERBASE="+depsDir)
+	}
+	// A file keeps the values out of the host's process list, but cannot hold a line break.
+	for name, value := range e.Settings.Env {
+		if strings.ContainsAny(value, "\r\n") {
+			flags = append(flags, "-e", name+"="+value)
+		} else {
+			lines = append(lines, name+"="+value)
+		}
+	}
+	file := e.Workspace.Private.Path("env")
+	return append(flags, "--env-file", file), os.WriteFile(file, []byte(strings.Join(lines, "\n")), 0o600)
+}
+
+// defaultEnv gives the variables that the settings do not.
+func (e *Engine) defaultEnv(variables ...string) (flags []string) {
+	for _, variable := range variables {
+		name, _, _ := strings.Cut(variable, "=")
+		if _, set := e.Settings.Env[name]; !set {
+			flags = append(flags, "-e", variable)
+		}
+	}
+	return flags
+}
+
+func (e *Engine) cellFlags() ([]string, error) {
+	s := &e.Settings
+	flags, err := e.commonFlags()
+	flags = append(flags, "--tmpfs", cellDir+":size=64m")
+	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1", "MPLBACKEND=agg", "MPLCONFIGDIR="+cellDir+"/matplotlib")...)
+	if s.TmpfsMB > 0 {
+		flags = append(flags, "--tmpfs", fmt.Sprintf("/tmp:exec,size=%dm", s.TmpfsMB))
+	}
+	if len(s.EgressAllow) > 0 {
+		flags = append(flags, "--egress-allow", strings.Join(s.EgressAllow, ","))
+	}
+	if s.Setup == "" || err != nil {
+		return flags, err
+	}
+	modules, err := e.Workspace.Private.Folder("node_modules")
+	if err != nil {
+		return nil, err
+	}
+	_, err = e.Workspace.Private.Folder("deps/" + modulesDir)
+	deps := e.Workspace.Private.Path("deps")
+	return append(flags, "-v", deps+":"+depsDir+":ro", "-v", modules+":"+depsDir+"/"+modulesDir+":ro", "-v", modules+":/node_modules:ro"), err
+}
+
+// setupFlags steer pip and npm to the dependency folder. The modules have a host
+// folder of their own, so that no package can make the source of a mount a link.
+func (e *Engine) setupFlags() ([]string, error) {
+	flags, err := e.commonFlags()
+	if err != nil {
+		return nil, err
+	}
+	private := e.Workspace.Private
+	tmp, err := private.Folder("tmp") // on disk, for large downloads
+	flags = append(flags, "--net", "nat", "--timeout", setupTimeout.String(), "-v", tmp+":/tmp",
+		"-v", private.Path("deps")+":"+depsDir, "-v", private.Path("node_modules")+":"+depsDir+"/"+modulesDir)
+	return append(flags, e.defaultEnv("PIP_USER=1", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_NO_CACHE_DIR=1", "PIP_ROOT_USER_ACTION=ignore",
+		"PIP_DISABLE_PIP_VERSION_CHECK=1", "npm_config_global=true", "npm_config_prefix="+depsDir, "npm_config_update_notifier=false")...), err
+}

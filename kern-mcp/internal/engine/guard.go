@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The guard sleeps for as long as the fastest writer would take to pass the cap by a sixteenth.
+const (
+	writeRate   = 8 << 30 // bytes a second
+	shortestNap = time.Millisecond
+	longestNap  = 50 * time.Millisecond
+	// Free space vouches for the workspace for at most this long, since others may be freeing what a cell takes.
+	longestTrust = 100 * time.Millisecond
+	// A measurement that nothing has prompted pauses the box only if it takes this long.
+	quickMeasurement = 2 * time.Millisecond
+)
+
+// overCap lets a cell that starts over the cap run for as long as it adds nothing, so that it can clear up.
+func (e *Engine) overCap(growth, atStart int64) bool {
+	return e.Workspace.Cap > 0 && growth > max(e.Workspace.Cap, atStart)
+}
+
+// guard kills the box once the workspace is over its cap, until stop is called.
+func (e *Engine) guard(b *box, atStart int64) (stop func()) {
+	w := e.Workspace
+	if w.Cap == 0 {
+		return func() {}
+	}
+	allowed, slack := max(w.Cap, atStart), w.Cap/16
+	nap := func(room int64) time.Duration {
+		return max(shortestNap, time.Duration(min(float64(room+slack)/writeRate, longestNap.Seconds())*float64(time.Second)))
+	}
+	growth, free, due := atStart, w.Free(), time.Now().Add(longestTrust)
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	watch := func() {
+		defer close(stopped)
+		for {
+			room := allowed - growth - (free - w.Free())
+			if prompted := room < -slack; prompted || time.Now().After(due) {
+				began := time.Now()
+				if growth, free = e.measure(b, prompted); growth > allowed {
+					b.kill(FaultWorkspaceFull)
+					return
+				}
+				b.resume()
+				room, due = allowed-growth, time.Now().Add(max(longestTrust, 10*time.Since(began)))
+			}
+			select {
+			case <-stopping:
+				return
+			case <-time.After(nap(room)):
+			}
+		}
+	}
+	first := time.AfterFunc(nap(allowed-growth), watch)
+	return func() {
+		if !first.Stop() {
+			close(stopping)
+			<-stopped
+		}
+	}
+}
+
+// measure may leave the box paused.
+func (e *Engine) measure(b *box, prompted bool) (growth, free int64) {
+	if prompted {
+		b.pause()
+	} else {
+		paused := make(chan struct{})
+		slow := time.AfterFunc(quickMeasurement, func() {
+			b.pause()
+			close(paused)
+		})
+		defer func() {
+			if !slow.Stop() {
+				<-paused
+			}
+		}()
+	}
+	free = e.Workspace.Free()
+	return e.Workspace.Growth() + b.nameless(e.Workspace.Device()), free
+}
+
+// nameless is the size of the deleted files on a device that the box still has open.
+func (b *box) nameless(device uint64) (bytes int64) {
+	sizes := map[uint64]int64{}
+	for _, pid := range b.proc.PIDs() {
+		fd, err := unix.Openat(int(b.proc), fmt.Sprint(pid, "/fd"), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			continue
+		}
+		dir := os.NewFile(uintptr(fd), "fd")
+		numbers, _ := dir.Readdirnames(0)
+		for _, number := range numbers {
+			var stat unix.Stat_t
+			if unix.Fstatat(fd, number, &stat, 0) == nil && stat.Dev == device && stat.Nlink == 0 {
+				sizes[stat.Ino] = stat.Blocks * 512
+			}
+		}
+		dir.Close()
+	}
+	for _, size := range sizes {
+		bytes += size
+	}
+	return bytes
+}

@@ -1,0 +1,149 @@
+// Package sdk offers an engine to the SDKs, which are the program that started this one.
+// Their calls run side by side, and file contents travel as host paths, not as JSON.
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"kern/kern-mcp/internal/engine"
+	"kern/kern-mcp/internal/rpc"
+	"kern/kern-mcp/internal/settings"
+	"kern/kern-mcp/internal/workspace"
+)
+
+// A Server's Handle is an rpc.Handler.
+type Server struct {
+	engine  *engine.Engine
+	kernels map[int]*kernel
+}
+
+type kernel struct {
+	*engine.Kernel
+	lastCall <-chan struct{}
+}
+
+// NewServer serves e.
+func NewServer(e *engine.Engine) *Server { return &Server{engine: e, kernels: map[int]*kernel{}} }
+
+// params has those of every method.
+type params struct {
+	Code     string   `json:"code"`
+	Language string   `json:"language"`
+	Argv     []string `json:"argv"`
+	Stdin    []byte   `json:"stdin"`
+	TimeoutS *float64 `json:"timeout_s"`
+	Kernel   int      `json:"kernel"` // any number but 0 names one
+	Stream   int      `json:"stream"` // likewise for the notifications of output
+
+	Path     string `json:"path"`
+	Host     string `json:"host"`
+	MaxBytes int64  `json:"max_bytes"`
+}
+
+// Handle takes open, run, close_kernel, upload, download, list, snapshot and restore.
+func (s *Server) Handle(call *rpc.Call) (any, error) {
+	var p params
+	decoder := json.NewDecoder(bytes.NewReader(call.Params))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&p); err != nil {
+		return nil, rpc.BadParams("%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	w := s.engine.Workspace
+	do := func(work func() error) (any, error) {
+		return rpc.Later(func(context.Context) (any, error) { return nil, work() }), nil
+	}
+	switch call.Method {
+	case "open":
+		return rpc.Later(func(ctx context.Context) (any, error) {
+			spool, err := w.Private.Folder("spool")
+			if err == nil {
+				err = s.engine.Ready(ctx)
+			}
+			return map[string]string{"workspace": w.Path, "spool": spool}, err
+		}), nil
+	case "run":
+		return s.run(call, &p)
+	case "close_kernel":
+		k := s.kernel(p.Kernel)
+		return k.after(call, func(context.Context) (any, error) {
+			k.Close()
+			return nil, nil
+		}), nil
+	case "upload":
+		return do(func() error { return upload(w, p.Host, p.Path) })
+	case "download":
+		return do(func() error { return download(w, p.Path, p.Host, p.MaxBytes) })
+	case "list":
+		return rpc.Later(func(context.Context) (any, error) { return list(w, p.Path) }), nil
+	case "snapshot":
+		return do(func() error { return w.Snapshot(p.Host) })
+	case "restore":
+		return do(func() error { return w.Restore(p.Host) })
+	}
+	return nil, rpc.NoMethod(call.Method)
+}
+
+func (s *Server) kernel(number int) *kernel {
+	if s.kernels[number] == nil {
+		s.kernels[number] = &kernel{Kernel: s.engine.NewKernel()}
+	}
+	return s.kernels[number]
+}
+
+// after keeps a kernel's calls in the order in which they were made.
+func (k *kernel) after(call *rpc.Call, work rpc.Later) rpc.Later {
+	previous := k.lastCall
+	k.lastCall = call.Done
+	return func(ctx context.Context) (any, error) {
+		if previous != nil {
+			<-previous
+		}
+		return work(ctx)
+	}
+}
+
+type result struct {
+	Stdout      string             `json:"stdout"`
+	Stderr      string             `json:"stderr"`
+	Truncated   bool               `json:"truncated"`
+	ExitCode    int                `json:"exit_code"`
+	Fault       engine.Fault       `json:"fault"`
+	FaultDetail string             `json:"fault_detail"`
+	Results     []engine.Display   `json:"results,omitempty"`
+	Files       []workspace.Change `json:"files"`
+	Notes       []string           `json:"notes,omitempty"`
+	DurationMS  float64            `json:"duration_ms"`
+}
+
+func (s *Server) run(call *rpc.Call, p *params) (any, error) {
+	request := engine.Request{Code: p.Code, Language: p.Language, Argv: p.Argv, Stdin: bytes.NewReader(p.Stdin)}
+	if p.TimeoutS != nil {
+		if err := settings.CheckTimeout(*p.TimeoutS); err != nil {
+			return nil, rpc.BadParams("timeout_s: %v", err)
+		}
+		request.Timeout = settings.Seconds(*p.TimeoutS)
+	}
+	if p.Stream != 0 {
+		request.OnOutput = func(name string, text []byte) {
+			call.Notify("output", map[string]any{"stream": p.Stream, "name": name, "text": string(text)})
+		}
+	}
+	with := func(run func(context.Context, engine.Request) (*engine.Result, error)) rpc.Later {
+		return func(ctx context.Context) (any, error) {
+			r, err := run(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			return result{r.Stdout.String(), r.Stderr.String(), r.Stdout.Omitted+r.Stderr.Omitted > 0, r.ExitCode, r.Fault, r.FaultDetail,
+				r.Displays, r.Files, r.Notes, float64(r.Duration.Microseconds()) / 1000}, nil
+		}
+	}
+	if p.Kernel == 0 {
+		return with(s.engine.Run), nil
+	}
+	k := s.kernel(p.Kernel)
+	return k.after(call, with(k.Run)), nil
+}

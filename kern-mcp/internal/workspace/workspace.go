@@ -1,0 +1,133 @@
+// Package workspace keeps the one host folder that boxes share: it reads and writes
+// files there whatever a box has made of them, and knows what has changed.
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mount is where boxes see the workspace.
+const Mount = "/workspace"
+
+// A Workspace is safe for concurrent use.
+type Workspace struct {
+	Path    string // absolute, with no link in it
+	Private *Private
+	Cap     int64 // bytes by which it may grow, or 0 for any number
+
+	root *os.Root
+	dir  *os.File
+	mode uint32 // the owner's permissions, as they were found
+
+	mu       sync.Mutex
+	index    *index // nil until it is first needed
+	baseline int64
+}
+
+// Open takes the folder at path, which it creates if need be, or a temporary one if path is empty.
+func Open(path string, growthCap int64) (w *Workspace, err error) {
+	private, err := newPrivate()
+	if err != nil {
+		return nil, fmt.Errorf("making a temporary folder: %w; set TMPDIR to a folder that you can write to", err)
+	}
+	w = &Workspace{Private: private, Cap: growthCap}
+	if path == "" {
+		w.Path, err = private.Folder("workspace")
+	} else {
+		w.Path, err = admit(path, filepath.Dir(private.path))
+	}
+	if err == nil {
+		err = w.open()
+	}
+	if err != nil {
+		return nil, errors.Join(err, private.remove())
+	}
+	return w, nil
+}
+
+func (w *Workspace) open() (err error) {
+	if strings.Contains(w.Path, ":") {
+		return fmt.Errorf("the workspace %s has a colon in its path, so it cannot be mounted; choose another folder", w.Path)
+	}
+	if w.root, err = os.OpenRoot(w.Path); err != nil {
+		return fmt.Errorf("the workspace: %w", err)
+	}
+	if w.dir, err = w.root.Open("."); err != nil {
+		return fmt.Errorf("the workspace: %w", err)
+	}
+	var stat unix.Stat_t
+	err = unix.Fstat(w.fd(), &stat)
+	w.mode = stat.Mode & 0o700
+	return err
+}
+
+func (w *Workspace) fd() int { return int(w.dir.Fd()) }
+
+// Close removes the private folder, and with it a temporary workspace. No box may be left.
+func (w *Workspace) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.index != nil {
+		w.reopen()
+	}
+	return w.Private.remove()
+}
+
+// reopen undoes a box's chmod of the workspace itself.
+func (w *Workspace) reopen() {
+	var stat unix.Stat_t
+	if unix.Fstat(w.fd(), &stat) == nil && stat.Mode&w.mode != w.mode {
+		_ = unix.Fchmod(w.fd(), stat.Mode&^unix.S_IFMT|w.mode) // failing, so does whatever needs it
+	}
+}
+
+// sync brings the index up to date. The caller holds the lock.
+func (w *Workspace) sync() {
+	w.reopen()
+	if w.index != nil {
+		w.index.update(w.fd())
+		return
+	}
+	w.index = newIndex()
+	w.index.update(w.fd())
+	w.baseline = w.index.used
+}
+
+// Growth is by how many bytes the workspace has grown since it was first looked at.
+func (w *Workspace) Growth() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sync()
+	return w.index.used - w.baseline
+}
+
+// Free is the room on the workspace's file system, which is far cheaper to learn than its growth.
+func (w *Workspace) Free() int64 {
+	var fs unix.Statfs_t
+	_ = unix.Fstatfs(w.fd(), &fs) // without it, growth is still measured now and then
+	return int64(fs.Bfree) * fs.Bsize
+}
+
+// Device is the workspace's file system.
+func (w *Workspace) Device() uint64 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(w.fd(), &stat) // of a descriptor that is open
+	return stat.Dev
+}
+
+// Names lists the top of the workspace.
+func (w *Workspace) Names() ([]string, error) {
+	dir, err := w.root.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Readdirnames(0)
+}
