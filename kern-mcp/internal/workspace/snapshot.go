@@ -45,11 +45,12 @@ func (w *Workspace) pack(to io.Writer) error {
 	names, err := w.Names()
 	slices.Sort(names)
 	buffered := bufio.NewWriterSize(to, 256<<10)
-	packer := tarcopy.Packer{Writer: tar.NewWriter(buffered), Skipped: func(string, string) {}}
+	stream := tar.NewWriter(buffered)
+	packer := tarcopy.Packer{Writer: stream, Skipped: func(string, string) {}}
 	for i := 0; err == nil && i < len(names); i++ {
 		err = packer.Pack(w.fd(), names[i], names[i])
 	}
-	return cmp.Or(err, packer.Close(), buffered.Flush())
+	return cmp.Or(err, stream.Close(), buffered.Flush())
 }
 
 // Restore makes the workspace hold just what a snapshot does. If the snapshot is bad, nothing changes.
