@@ -4,9 +4,8 @@ go 1.26.0
 
 require (
 	github.com/BurntSushi/toml v1.5.0
+	golang.org/x/sys v0.51.0
 	kern/lib v0.0.0
 )
-
-require golang.org/x/sys v0.51.0 // indirect
 
 replace kern/lib => ../lib
