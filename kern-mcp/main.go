@@ -64,22 +64,19 @@ func run(args []string) (err error) {
 	if flags.NArg() > 0 && !forSDK {
 		return command.UsageError("kern mcp takes no arguments, only variables")
 	}
-	s := settings.FromEnv()
-	if forSDK {
-		s.Kernel = false
-		if err := s.Apply([]byte(options)); err != nil {
-			return err
-		}
-	} else {
-		s.MaxOutputBytes = mcp.MaxOutputBytes
-	}
 
 	// Catching SIGPIPE makes a closed stdout an error, after which the workspace can still be removed.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
-	e, err := engine.New(s)
-	if err != nil {
+	e, err := open(options, forSDK)
+	switch {
+	case err != nil && flags.NArg() > 0:
+		return announce(err)
+	case err != nil && forSDK: // which raises it
+		rpc.Serve(ctx, os.Stdin, os.Stdout, false, func(*rpc.Call) (any, error) { return nil, err })
+		return nil
+	case err != nil:
 		return err
 	}
 	defer func() {
@@ -107,8 +104,34 @@ func run(args []string) (err error) {
 	return nil
 }
 
+func open(options string, forSDK bool) (*engine.Engine, error) {
+	s := settings.FromEnv()
+	if !forSDK {
+		s.MaxOutputBytes = mcp.MaxOutputBytes
+		return engine.New(s)
+	}
+	s.Kernel = false // an SDK asks for its kernels one by one
+	if err := s.Apply([]byte(options)); err != nil {
+		return nil, err
+	}
+	return engine.New(s)
+}
+
+// announce precedes a command's output with an empty line or, if no box can start, gives the reason in place of both.
+func announce(err error) error {
+	if err != nil {
+		fmt.Print("error: ", err)
+		return &cli.Exit{Code: cli.ExitFailed}
+	}
+	_, err = fmt.Println()
+	return err
+}
+
 // attach runs a command that has no time limit, such as a shell.
 func attach(ctx context.Context, e *engine.Engine, argv []string) error {
+	if err := announce(e.Ready(ctx)); err != nil {
+		return err
+	}
 	streams := map[string]io.Writer{"stdout": os.Stdout, "stderr": os.Stderr}
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()

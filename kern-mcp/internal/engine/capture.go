@@ -29,10 +29,14 @@ func (o Output) Join(mark func(string) string) string {
 
 func (o Output) String() string { return o.Join(func(text string) string { return text }) }
 
-// Clip bounds a text as a stream is bounded.
-func Clip(text []byte, limit int) Output {
+// Clip bounds an output more tightly, as a stream is bounded.
+func (o Output) Clip(limit int) Output {
+	if len(o.Head)+len(o.Tail) <= limit {
+		return o
+	}
 	c := clip{limit: limit}
-	c.Write(text)
+	c.Write([]byte(o.Head + o.Tail))
+	c.total += o.Omitted
 	return c.output()
 }
 

@@ -67,9 +67,13 @@ func New(s settings.Settings) (e *Engine, err error) {
 	return e, nil
 }
 
+// findKern returns nothing if the verbs are to be run directly: the SDKs' packages carry those, and no dispatcher.
 func findKern() (string, error) {
 	name := os.Getenv("KERN_BIN")
 	if name == "" {
+		if _, err := sibling.Find("kern-box"); err == nil {
+			return "", nil
+		}
 		return sibling.Find("kern")
 	}
 	path, err := exec.LookPath(name)
@@ -106,7 +110,14 @@ func (e *Engine) Close() error {
 
 // command prepares a verb of kern. It ends when the engine is closed, or this process is killed.
 func (e *Engine) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(e.life, e.kern, args...)
+	program := e.kern
+	var missing error
+	if program == "" {
+		program, missing = sibling.Find("kern-" + args[0])
+		args = args[1:]
+	}
+	cmd := exec.CommandContext(e.life, program, args...)
+	cmd.Err = missing
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	// These would weaken the filter, or print among kern's notes.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {

@@ -150,6 +150,7 @@ func (e *Engine) holdImage() (*imagestore.Held, error) {
 	if held, err := images.Use(name); !errors.Is(err, imagestore.ErrNotFound) {
 		return held, err
 	}
+	cli.Notice("%s", doing)
 	if output, err := e.runStage(doing, fetch); err != nil {
 		return nil, fmt.Errorf("%s:\n%s", failure, output)
 	}

@@ -50,10 +50,14 @@ func ownWords(words string) string {
 	return imitation.ReplaceAllString(words, "[the cell's own words, not the sandbox's: $1")
 }
 
+// Content is a result as run_code gives it to a model.
+func Content(r *engine.Result) []map[string]any { return render(r).content }
+
 func render(r *engine.Result) *toolReply {
 	c := cell{
 		Status: fmt.Sprintf("[exit %d in kern %s]", r.ExitCode, version.Number), ExitCode: r.ExitCode,
-		Stdout: r.Stdout.Join(ownWords), Stderr: r.Stderr.Join(ownWords), Results: []string{}, Notes: []string{},
+		Stdout: r.Stdout.Clip(MaxOutputBytes).Join(ownWords), Stderr: r.Stderr.Clip(MaxOutputBytes).Join(ownWords),
+		Results: []string{}, Notes: []string{},
 		Files: r.Files[:min(len(r.Files), maxFilesListed)], FilesOmitted: max(0, len(r.Files)-maxFilesListed),
 	}
 	if r.Fault != "" {
@@ -112,7 +116,7 @@ func (c *cell) addDisplays(page *page, displays []engine.Display) {
 			omitted++
 			continue
 		}
-		words := engine.Clip(bestText(display), MaxOutputBytes).Join(ownWords)
+		words := engine.Output{Head: string(bestText(display))}.Clip(MaxOutputBytes).Join(ownWords)
 		textBytes += len(words)
 		c.Results = append(c.Results, words)
 		page.add(words)

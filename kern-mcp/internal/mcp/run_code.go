@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kern/kern-mcp/internal/engine"
+	"kern/kern-mcp/internal/settings"
 )
 
 // MaxOutputBytes bounds each stream of a cell, and each value that it shows, for a model's context.
@@ -13,7 +14,7 @@ const MaxOutputBytes = 16 << 10
 
 func (s *Server) defineTools() []tool {
 	return append([]tool{{
-		name: "run_code", title: "Run code in a sandbox", description: s.contract(),
+		name: "run_code", title: "Run code in a sandbox", description: Contract(&s.engine.Settings, s.kernel != nil),
 		parameters: []parameter{
 			{name: "code", description: "The source to run."},
 			{name: "language", description: "What the code is written in.", byDefault: "python", choices: engine.Languages},
@@ -22,12 +23,11 @@ func (s *Server) defineTools() []tool {
 	}}, s.fileTools()...)
 }
 
-// contract tells the model what holds for this server, and nothing of what holds for others.
-func (s *Server) contract() string {
-	settings := &s.engine.Settings
+// Contract tells the model what holds for this server, and nothing of what holds for others.
+func Contract(settings *settings.Settings, persistent bool) string {
 	var b strings.Builder
 	b.WriteString("Run code in a sandbox on the user's machine. ")
-	if settings.Kernel {
+	if persistent {
 		b.WriteString("Python runs in one persistent interpreter: variables, imports and definitions carry over from call to call, " +
 			"unless a reply says that they are lost. Other languages share only the files in /workspace, the working folder. ")
 	} else {
@@ -40,6 +40,11 @@ func (s *Server) contract() string {
 		fmt.Fprintf(&b, "The network reaches only %s. ", strings.Join(settings.EgressAllow, ", "))
 	}
 	b.WriteString("The rest of the file system is read-only")
+	for _, mount := range settings.Mounts {
+		if mount.Writable {
+			fmt.Fprintf(&b, ", but for %s", mount.Target)
+		}
+	}
 	if settings.TmpfsMB > 0 {
 		fmt.Fprintf(&b, ", but for %d MiB of scratch space in /tmp", settings.TmpfsMB)
 	}

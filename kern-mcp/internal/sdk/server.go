@@ -6,9 +6,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
+	"sync"
+	"syscall"
 
 	"kern/kern-mcp/internal/engine"
+	"kern/kern-mcp/internal/mcp"
 	"kern/kern-mcp/internal/rpc"
 	"kern/kern-mcp/internal/settings"
 	"kern/kern-mcp/internal/workspace"
@@ -18,7 +22,11 @@ import (
 type Server struct {
 	engine  *engine.Engine
 	kernels map[int]*kernel
+	windows sync.Map // of each stream's number, a channel with a token for each notification not yet acknowledged
 }
+
+// windowSize bounds the output that waits in an SDK for a slow callback. Past it the cell waits.
+const windowSize = 16
 
 type kernel struct {
 	*engine.Kernel
@@ -35,15 +43,16 @@ type params struct {
 	Argv     []string `json:"argv"`
 	Stdin    []byte   `json:"stdin"`
 	TimeoutS *float64 `json:"timeout_s"`
-	Kernel   int      `json:"kernel"` // any number but 0 names one
-	Stream   int      `json:"stream"` // likewise for the notifications of output
+	Kernel   int      `json:"kernel"`    // any number but 0 names one
+	Stream   int      `json:"stream"`    // likewise for the notifications of output
+	ForModel bool     `json:"for_model"` // the result has its content as MCP gives it, too
 
 	Path     string `json:"path"`
 	Host     string `json:"host"`
 	MaxBytes int64  `json:"max_bytes"`
 }
 
-// Handle takes open, run, close_kernel, upload, download, list, snapshot and restore.
+// Handle takes open, contract, run, ack, close_kernel, upload, download, list, snapshot and restore.
 func (s *Server) Handle(call *rpc.Call) (any, error) {
 	var p params
 	decoder := json.NewDecoder(bytes.NewReader(call.Params))
@@ -53,7 +62,7 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 	}
 	w := s.engine.Workspace
 	do := func(work func() error) (any, error) {
-		return rpc.Later(func(context.Context) (any, error) { return nil, work() }), nil
+		return rpc.Later(func(context.Context) (any, error) { return nil, withErrno(work()) }), nil
 	}
 	switch call.Method {
 	case "open":
@@ -64,8 +73,15 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 			}
 			return map[string]string{"workspace": w.Path, "spool": spool}, err
 		}), nil
+	case "contract":
+		return mcp.Contract(&s.engine.Settings, p.Kernel != 0), nil
 	case "run":
 		return s.run(call, &p)
+	case "ack":
+		if window, ok := s.windows.Load(p.Stream); ok && len(window.(chan struct{})) > 0 {
+			<-window.(chan struct{})
+		}
+		return nil, nil
 	case "close_kernel":
 		k := s.kernel(p.Kernel)
 		return k.after(call, func(context.Context) (any, error) {
@@ -77,7 +93,10 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 	case "download":
 		return do(func() error { return download(w, p.Path, p.Host, p.MaxBytes) })
 	case "list":
-		return rpc.Later(func(context.Context) (any, error) { return list(w, p.Path) }), nil
+		return rpc.Later(func(context.Context) (any, error) {
+			entries, err := list(w, p.Path)
+			return entries, withErrno(err)
+		}), nil
 	case "snapshot":
 		return do(func() error { return w.Snapshot(p.Host) })
 	case "restore":
@@ -85,6 +104,20 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 	}
 	return nil, rpc.NoMethod(call.Method)
 }
+
+// withErrno lets an SDK raise what its language has for a missing file and the like.
+func withErrno(err error) error {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err
+	}
+	refusal := rpc.Refuse(codeSystem, "%v", err)
+	refusal.SetError(int(errno))
+	return refusal
+}
+
+// codeSystem is that of an error whose data is an errno.
+const codeSystem = 1
 
 func (s *Server) kernel(number int) *kernel {
 	if s.kernels[number] == nil {
@@ -116,6 +149,7 @@ type result struct {
 	Files       []workspace.Change `json:"files"`
 	Notes       []string           `json:"notes,omitempty"`
 	DurationMS  float64            `json:"duration_ms"`
+	Content     []map[string]any   `json:"content,omitempty"`
 }
 
 func (s *Server) run(call *rpc.Call, p *params) (any, error) {
@@ -126,19 +160,22 @@ func (s *Server) run(call *rpc.Call, p *params) (any, error) {
 		}
 		request.Timeout = settings.Seconds(*p.TimeoutS)
 	}
-	if p.Stream != 0 {
-		request.OnOutput = func(name string, text []byte) {
-			call.Notify("output", map[string]any{"stream": p.Stream, "name": name, "text": string(text)})
-		}
-	}
 	with := func(run func(context.Context, engine.Request) (*engine.Result, error)) rpc.Later {
 		return func(ctx context.Context) (any, error) {
+			if p.Stream != 0 {
+				defer s.windows.Delete(p.Stream)
+				request.OnOutput = s.openStream(ctx, call, p.Stream)
+			}
 			r, err := run(ctx, request)
 			if err != nil {
 				return nil, err
 			}
+			var content []map[string]any
+			if p.ForModel {
+				content = mcp.Content(r)
+			}
 			return result{r.Stdout.String(), r.Stderr.String(), r.Stdout.Omitted+r.Stderr.Omitted > 0, r.ExitCode, r.Fault, r.FaultDetail,
-				r.Displays, r.Files, r.Notes, float64(r.Duration.Microseconds()) / 1000}, nil
+				r.Displays, r.Files, r.Notes, float64(r.Duration.Microseconds()) / 1000, content}, nil
 		}
 	}
 	if p.Kernel == 0 {
@@ -146,4 +183,16 @@ func (s *Server) run(call *rpc.Call, p *params) (any, error) {
 	}
 	k := s.kernel(p.Kernel)
 	return k.after(call, with(k.Run)), nil
+}
+
+func (s *Server) openStream(ctx context.Context, call *rpc.Call, number int) func(string, []byte) {
+	window := make(chan struct{}, windowSize)
+	s.windows.Store(number, window)
+	return func(name string, text []byte) {
+		select {
+		case window <- struct{}{}:
+			call.Notify("output", map[string]any{"stream": number, "name": name, "text": string(text)})
+		case <-ctx.Done():
+		}
+	}
 }
