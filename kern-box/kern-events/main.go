@@ -30,7 +30,7 @@ var filterKeys = []string{"event", "name", "id", "container", "image", "label"}
 func main() { cli.Main(run) }
 
 func run(args []string) error {
-	var since, until flagtype.Moment
+	var since, until cli.Moment
 	flags := command.Flags()
 	flags.Var(&since, "since", "start at `TIME`, such as 10m or 2027-01-02T15:04:05")
 	flags.Var(&until, "until", "end at `TIME`; 0s is now")

@@ -4,7 +4,6 @@ package main
 import (
 	"strconv"
 
-	"kern/kern-box/internal/flagtype"
 	"kern/kern-box/internal/logview"
 	"kern/kern-box/internal/verb"
 	"kern/lib/cli"
@@ -21,7 +20,7 @@ func main() { cli.Main(run) }
 
 func run(args []string) error {
 	var view logview.View
-	var since, until flagtype.Moment
+	var since, until cli.Moment
 	flags := command.Flags()
 	follow := flags.BoolP("follow", "f", false, "go on until the box has ended")
 	tail := flags.StringP("tail", "n", "all", "start `N` lines from the end")

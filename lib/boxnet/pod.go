@@ -45,6 +45,8 @@ type Network struct {
 	Name     string       `json:"name"`
 	Subnet   netip.Prefix `json:"subnet"`
 	Internal bool         `json:"internal"` // it leads nowhere else
+
+	ExternalName string `json:"external_name,omitempty"` // by which other stacks join a stack's
 }
 
 // Gateway is where the network's boxes find DNS and the way out.
