@@ -49,6 +49,7 @@ func parseOptions(args []string) (*options, error) {
 	f.StringVarP(&o.file, "file", "f", "", "read `FILE`, or with - stdin (default: the context's Dockerfile or Containerfile)")
 	f.StringVar(&o.Target, "target", "", "build the stage `NAME` (default: the last)")
 	buildArgs := f.StringArray("build-arg", nil, "give an ARG a value, as `NAME[=VALUE]`; a bare name takes yours")
+	hiddenArgs := f.StringArray("build-arg-env", nil, "give an ARG the value of another variable, which ps cannot see, as `NAME=VARIABLE`")
 	f.StringArrayVar(&o.secrets, "secret", nil, "offer RUN --mount=type=secret a `SECRET`: id=NAME,src=FILE or id=NAME,env=VARIABLE")
 	f.StringArrayVar(&o.contexts, "build-context", nil, "let --from or FROM name a folder or docker-image://IMAGE, as `NAME=SOURCE`")
 	labels := f.StringArray("label", nil, "set the label `KEY=VALUE`")
@@ -71,6 +72,14 @@ func parseOptions(args []string) (*options, error) {
 		return nil, fmt.Errorf("--progress %s: use auto, tty, plain or quiet", o.progress)
 	} else if *quiet {
 		o.progress = string(progress.Quiet)
+	}
+	for _, arg := range *hiddenArgs {
+		name, variable, _ := strings.Cut(arg, "=")
+		value, set := os.LookupEnv(variable)
+		if !set {
+			return nil, fmt.Errorf("--build-arg-env %s: write NAME=VARIABLE, with a variable that is set", arg)
+		}
+		*buildArgs = append(*buildArgs, name+"="+value)
 	}
 	return o, cmp.Or(o.takeNames(*tags), o.takeArgs(*buildArgs), o.takeLabels(*labels), o.takeNetwork(*hosts), o.takePlatform(*platform))
 }
