@@ -76,6 +76,7 @@ var subjects = []struct {
 	{"Run by other verbs", []verbHelp{
 		{"init", "supervise a detached box"},
 		{"net", "be the network of a pod or a box"},
+		{"stack", "load compose files"},
 		{"scope", "get a cgroup from the systemd user manager"},
 	}},
 }
