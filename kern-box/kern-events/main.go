@@ -11,10 +11,10 @@ import (
 
 	"kern/kern-box/internal/flagtype"
 	"kern/kern-box/internal/format"
-	"kern/kern-box/internal/watch"
 	"kern/lib/boxevent"
 	"kern/lib/cli"
 	"kern/lib/state"
+	"kern/lib/watch"
 )
 
 var command = cli.Command{
@@ -30,7 +30,7 @@ var filterKeys = []string{"event", "name", "id", "container", "image", "label"}
 func main() { cli.Main(run) }
 
 func run(args []string) error {
-	var since, until flagtype.Moment
+	var since, until cli.Moment
 	flags := command.Flags()
 	flags.Var(&since, "since", "start at `TIME`, such as 10m or 2027-01-02T15:04:05")
 	flags.Var(&until, "until", "end at `TIME`; 0s is now")
