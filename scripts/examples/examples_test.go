@@ -15,8 +15,6 @@ import (
 
 func TestMain(m *testing.M) { kerntest.Main(m) }
 
-const folder = "../../docs/examples"
-
 //go:embed testdata/Dockerfile
 var standIns string
 
@@ -51,10 +49,13 @@ func furnished(t *testing.T) *kerntest.Login {
 	if err := unix.Mknod(l.Path("sensor"), unix.S_IFCHR|0o444, int(unix.Mkdev(1, 5))); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.CopyFS(l.Path("examples"), os.DirFS(folder)); err != nil {
-		t.Fatal(err)
+	// The account may be unable to enter the checkout.
+	for to, from := range map[string]string{"examples": "docs/examples", "python": "kern-mcp/sdk/python", "node_modules/kern-sandbox": "kern-mcp/sdk/node"} {
+		if err := os.CopyFS(l.Path(to), os.DirFS("../../"+from)); err != nil {
+			t.Fatal(err)
+		}
 	}
-	l.Env = append(l.Env, "SENSOR="+l.Path("sensor"))
+	l.Env = append(l.Env, "SENSOR="+l.Path("sensor"), "PYTHONPATH="+l.Path("python"), "PATH="+kerntest.Bin+":"+kerntest.PackageManagers(t)+":/usr/bin:/bin")
 	return l
 }
 
