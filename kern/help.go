@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,18 +81,18 @@ var subjects = []struct {
 }
 
 func printHelp() {
-	fmt.Println("Usage: kern VERB [ARGUMENTS]\n\nkern runs commands in isolated boxes, with no daemon and no root.")
+	say("Usage: kern VERB [ARGUMENTS]\n\nkern runs commands in isolated boxes, with no daemon and no root.")
 	for _, subject := range subjects {
-		fmt.Printf("\n%s:\n", subject.title)
+		say("\n" + subject.title + ":")
 		for _, help := range subject.verbs {
-			fmt.Printf("  %-12s %s\n", help.verb, help.summary)
+			say("  " + help.verb + strings.Repeat(" ", max(1, 13-len(help.verb))) + help.summary)
 		}
 	}
 	if added := slices.DeleteFunc(installedVerbs(), isOwnVerb); len(added) > 0 {
-		fmt.Printf("\nAlso installed:\n  %s\n", strings.Join(added, "\n  "))
+		say("\nAlso installed:\n  " + strings.Join(added, "\n  "))
 	}
-	fmt.Println("\n'kern VERB --help' shows a verb's flags and examples; 'kern --version' shows the version.")
-	fmt.Println("Any program called kern-NAME, beside kern or on PATH, is the verb NAME.")
+	say("\n'kern VERB --help' shows a verb's flags and examples; 'kern --version' shows the version.")
+	say("Any program called kern-NAME, beside kern or on PATH, is the verb NAME.")
 }
 
 func isOwnVerb(verb string) bool {

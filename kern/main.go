@@ -1,14 +1,14 @@
 // Command kern runs kern-VERB, from its own folder or else from PATH.
 //
-// It does without lib/cli and lib/sibling, whose flag parser would add 180 KB
-// to the three programs that a board needs.
+// It does without fmt, lib/cli and lib/sibling, which would add 350 KB to
+// the three programs that a board needs.
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"kern/lib/spelling"
@@ -28,7 +28,7 @@ func main() {
 	}
 	switch verb, rest := os.Args[1], os.Args[2:]; verb {
 	case "--version", "version":
-		fmt.Println("kern", version.Number)
+		say("kern " + version.Number)
 	case "help", "--help", "-h":
 		if len(rest) > 0 && rest[0] != "help" && rest[0] != "--help" {
 			execVerb(rest[0], append(rest[1:], "--help"))
@@ -45,19 +45,21 @@ func execVerb(verb string, args []string) {
 	for _, candidate := range []string{filepath.Join(filepath.Dir(self), verbPrefix+verb), verbPrefix + verb} {
 		if path, err := exec.LookPath(candidate); err == nil && isVerb(verb) {
 			err = syscall.Exec(path, append([]string{path}, args...), os.Environ())
-			fail(exitCannotExecute, "cannot execute %q: %v", path, err)
+			fail(exitCannotExecute, "cannot execute "+strconv.Quote(path)+": "+err.Error())
 		}
 	}
 	if isOwnVerb(verb) {
-		fail(exitFailed, "%s is neither beside this program nor on PATH; install it", verbPrefix+verb)
+		fail(exitFailed, verbPrefix+verb+" is neither beside this program nor on PATH; install it")
 	}
 	if nearest, ok := spelling.Nearest(verb, append(installedVerbs(), "help", "--help", "--version")); ok {
-		fail(exitFailed, "%q is not a kern verb; did you mean 'kern %s'?", verb, nearest)
+		fail(exitFailed, strconv.Quote(verb)+" is not a kern verb; did you mean 'kern "+nearest+"'?")
 	}
-	fail(exitFailed, "%q is not a kern verb; see 'kern help'", verb)
+	fail(exitFailed, strconv.Quote(verb)+" is not a kern verb; see 'kern help'")
 }
 
-func fail(code int, format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "kern: "+format+"\n", args...)
+func say(line string) { os.Stdout.WriteString(line + "\n") }
+
+func fail(code int, message string) {
+	os.Stderr.WriteString("kern: " + message + "\n")
 	os.Exit(code)
 }
