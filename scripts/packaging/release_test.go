@@ -63,7 +63,7 @@ func TestAnotherBuilderGetsTheSameBytes(t *testing.T) {
 	if _, err := asRoot(`for file in again/*; do cmp $file "$1/${file#*/}"; done`, released(t, "")); err != nil {
 		t.Error(err)
 	}
-	// The rest are packed as those are. npm's own packages have no owner and one time.
+	// The npm package would take a second architecture to make again.
 	newcomer(t).Shell(`TZ=UTC tar --full-time -tvf "$1" | awk '{ print $2, $4, $5 }' | uniq`, released(t, "*.tgz")).Prints("root/root 2023-11-14 22:13:20")
 }
 
@@ -89,7 +89,7 @@ func TestTheWSLRootRunsABox(t *testing.T) {
 	l := kerntest.As(t, kerntest.Root)
 	l.Run(l.Command("unshare", "--mount", "bash", "-ec", `mkdir root; tar -xf "$0" -C root --numeric-owner
 		mount --bind root root; cd root; for dir in proc sys dev; do mount --rbind /$dir $dir; done
-		pivot_root . mnt; umount -l /mnt; cd /; user=$(sed -n 's/^default=//p' /etc/wsl.conf)
+		busybox pivot_root . mnt; hash -r; umount -l /mnt; cd /; user=$(sed -n 's/^default=//p' /etc/wsl.conf)
 		su - $user -c 'id -u; kern box --image host -u 1234 -- cat /proc/self/uid_map | wc -l'
 		su - $user -c "$1"; cat /etc/apt/sources.list`, released(t, "kern-wsl-x86_64.tar.gz"), firstBox)).Prints("1000", "2", "boxed 1")
 }

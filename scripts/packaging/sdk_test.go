@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"kern/lib/kerntest"
+	"kern/lib/version"
 )
 
 // sdkUser has pip, uv and npm, none of which may ask a registry.
@@ -13,6 +14,12 @@ func sdkUser(t *testing.T) *kerntest.Login {
 	l := newcomer(t, kerntest.PackageManagers(t))
 	l.Env = append(l.Env, "PIP_NO_INDEX=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_OFFLINE=1", "npm_config_offline=true", "KERN_MCP_IMAGE=host")
 	return l
+}
+
+// wheel has the version of the executables in it, or pip would not upgrade them.
+func wheel(t *testing.T, arch string) string {
+	t.Helper()
+	return released(t, "kern_sandbox-"+version.Number+"-*_"+arch+".whl")
 }
 
 // Both print "cell 6" only from inside a box.
@@ -38,13 +45,13 @@ func TestTheWheelWithUvx(t *testing.T) {
 	})
 	l.WriteFile(".config/kern/kern.toml", "[[vcpu]]\nname = 'calm'\nbackend = 'host'\nnice = 19\n", 0o644)
 	l.Env = append(l.Env, "KERN_MCP_IMAGE="+image, "KERN_MCP_PROFILES=vcpu:calm", "KERN_MCP_EGRESS_ALLOW=203.0.113.1")
-	servesMCP(t, l, `uvx --from "$1" kern-mcp`, released(t, "*_"+native+".whl"))
+	servesMCP(t, l, `uvx --from "$1" kern-mcp`, wheel(t, native))
 }
 
 func TestTheWheelWithPip(t *testing.T) {
 	l := sdkUser(t)
-	l.Shell(`python3 -m venv --without-pip venv; pip --python venv install -q "$1"`, released(t, "*_"+foreign+".whl")).Exits(1).Says("not a supported wheel")
-	l.Shell(`pip --python venv install -q "$1"; venv/bin/python -c `+pythonCell, released(t, "*_"+native+".whl")).Prints("cell 6")
+	l.Shell(`python3 -m venv --without-pip venv; pip --python venv install -q "$1"`, wheel(t, foreign)).Exits(1).Says("not a supported wheel")
+	l.Shell(`pip --python venv install -q "$1"; venv/bin/python -c `+pythonCell, wheel(t, native)).Prints("cell 6")
 	servesMCP(t, l, `venv/bin/kern-mcp`)
 	l.Shell(`pip --python venv uninstall -qy kern-sandbox; find venv -name 'kern*'`).Prints()
 }
@@ -60,7 +67,7 @@ func TestTheNpmPackage(t *testing.T) {
 	l := sdkUser(t)
 	l.WriteFile("main.mjs", `import { runCode } from "kern-sandbox";
 		process.stdout.write((await runCode("[ $PWD = /workspace ] && echo cell $((2 * 3))", { language: "sh" })).stdout);`, 0o644)
-	l.Shell(`echo {} >package.json; npm install --silent --no-audit "$1"; node main.mjs; ls node_modules/kern-sandbox/bin/*/kern-mcp`, released(t, "*.tgz")).
+	l.Shell(`echo {} >package.json; npm install --silent --no-audit "$1"; node main.mjs; ls node_modules/kern-sandbox/bin/*/kern-mcp`, released(t, "kern-sandbox-"+version.Number+".tgz")).
 		Prints("cell 6", "node_modules/kern-sandbox/bin/linux-arm64/kern-mcp", "node_modules/kern-sandbox/bin/linux-x64/kern-mcp")
 	servesMCP(t, l, `npx --no kern-mcp`)
 }
