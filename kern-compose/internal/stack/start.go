@@ -1,0 +1,194 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"kern/kern-compose/internal/plan"
+	"kern/lib/boxstore"
+	"kern/lib/cli"
+)
+
+// A task starts one service.
+type task struct {
+	needs   []plan.Need
+	kept    []Member     // boxes that exist, running or not
+	missing []*blueprint // boxes to create
+	started []Member
+}
+
+type tasks map[string]*task
+
+func tasksOf(members []Member) tasks {
+	all := tasks{}
+	for service, boxes := range byService(members) {
+		all[service] = &task{needs: boxes[0].Needs(), kept: boxes}
+	}
+	return all
+}
+
+// launch starts each service as soon as those that it needs, among the tasks, are as it needs them.
+// After a failure it starts no more, and leaves running what runs.
+func (s *Stack) launch(ctx context.Context, all tasks) (started []Member, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	order := graph{}
+	for name, t := range all {
+		order[name] = nil
+		for _, need := range t.needs {
+			order[name] = append(order[name], need.Service)
+		}
+	}
+	sorted := order.sorted()
+	for i, name := range sorted {
+		all[name].needs = slices.DeleteFunc(slices.Clone(all[name].needs), func(need plan.Need) bool { return !slices.Contains(sorted[:i], need.Service) })
+	}
+	_ = order.walk(func(name string) error { // the first failure is the cause of the rest
+		err := s.awaitNeeds(ctx, name, all)
+		if err == nil && ctx.Err() == nil {
+			err = s.startService(ctx, name, all)
+		}
+		if err != nil {
+			cancel(err)
+		}
+		return nil
+	})
+	for _, name := range sorted {
+		started = append(started, all[name].started...)
+	}
+	return started, context.Cause(ctx)
+}
+
+func (s *Stack) awaitNeeds(ctx context.Context, name string, all tasks) error {
+	needs := all[name].needs
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	_ = sideBySide(len(needs), func(i int) error { // as in launch
+		for _, needed := range all[needs[i].Service].started {
+			if err := s.awaitCondition(ctx, needed, needs[i].Condition); err != nil && ctx.Err() == nil && needs[i].Optional {
+				cli.Notice("service %s does without %s: %v", name, needs[i].Service, err)
+			} else if err != nil {
+				cancel(fmt.Errorf("service %s cannot start: %w", name, err))
+			}
+		}
+		return nil
+	})
+	return context.Cause(ctx)
+}
+
+func (s *Stack) startService(ctx context.Context, name string, all tasks) error {
+	t, subject := all[name], "service "+name
+	started := make([]Member, len(t.kept)+len(t.missing))
+	err := sideBySide(len(started), func(i int) (err error) {
+		toolSlots <- struct{}{}
+		defer func() { <-toolSlots }()
+		var event string
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if i >= len(t.kept) {
+			started[i], event, err = s.create(subject, t.missing[i-len(t.kept)])
+		} else {
+			started[i], event, err = s.revive(subject, t.kept[i], isBehind(t.kept[i], t.needs, all))
+		}
+		if err != nil {
+			return err
+		}
+		if ports := started[i].Spec.Ports; len(ports) > 0 {
+			event += " on " + FormatPorts(ports)
+		}
+		s.report(started[i].Name, event)
+		if s.OnStart != nil {
+			s.OnStart(started[i])
+		}
+		return nil
+	})
+	if err == nil {
+		t.started = started
+	}
+	return err
+}
+
+// isBehind reports whether a box began its run before what it must restart with.
+func isBehind(m Member, needs []plan.Need, all tasks) bool {
+	return slices.ContainsFunc(needs, func(need plan.Need) bool {
+		return slices.ContainsFunc(all[need.Service].started, func(needed Member) bool {
+			return need.Restart && needed.Spec.Created.After(m.Status.StartedAt) ||
+				needed.Name == m.Spec.NetOf && needed.Status.StartedAt.After(m.Status.StartedAt)
+		})
+	})
+}
+
+func (s *Stack) create(subject string, b *blueprint) (m Member, event string, err error) {
+	args, err := argsFile(s.boxArgs(b, slices.Concat([]string{"--detach"}, b.Supervised)))
+	if err != nil {
+		return m, "", err
+	}
+	defer args.Close()
+	if err := s.run(subject, "kern-box", []string{"--args", "3"}, args); err != nil {
+		return m, "", err
+	}
+	if event = "started"; b.replaces {
+		event = "recreated"
+	}
+	m, err = s.reread(b.box)
+	return m, event, err
+}
+
+func (s *Stack) revive(subject string, m Member, behind bool) (_ Member, event string, err error) {
+	if m, err = s.reread(m.Spec.ID); err != nil {
+		return m, "", err
+	}
+	switch event = "started"; {
+	case m.Status.State == boxstore.Running && !behind:
+		return m, "running", nil
+	case m.Status.State == boxstore.Running, m.Status.State == boxstore.Restarting: // whose back-off may be a minute
+		event, err = "restarted", s.run(subject, "kern-stop", []string{m.Spec.ID})
+	}
+	if err == nil {
+		err = s.run(subject, "kern-start", []string{m.Spec.ID})
+	}
+	if err == nil {
+		m, err = s.reread(m.Spec.ID)
+	}
+	return m, event, err
+}
+
+// Start starts boxes that exist, in the order of their dependencies.
+func (s *Stack) Start(ctx context.Context, members []Member) ([]Member, error) {
+	return s.launch(ctx, tasksOf(members))
+}
+
+// WithNeeds adds to the services those that they depend on.
+func WithNeeds(members []Member, services []string) []string {
+	return closure(members, services, func(m Member, need plan.Need) (from, to string) { return m.Service(), need.Service })
+}
+
+// WithFollowers adds to the services those that are to restart with them.
+func WithFollowers(members []Member, services []string) []string {
+	return closure(members, services, func(m Member, need plan.Need) (from, to string) {
+		if !need.Restart || !m.Status.Alive() {
+			return "", ""
+		}
+		return need.Service, m.Service()
+	})
+}
+
+func closure(members []Member, services []string, edge func(Member, plan.Need) (from, to string)) []string {
+	next := graph{}
+	for _, member := range members {
+		for _, need := range member.Needs() {
+			from, to := edge(member, need)
+			next[from] = append(next[from], to)
+		}
+	}
+	services = slices.Clone(services)
+	for i := 0; i < len(services); i++ {
+		for _, name := range next[services[i]] {
+			if !slices.Contains(services, name) {
+				services = append(services, name)
+			}
+		}
+	}
+	return services
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"kern/kern-compose/internal/plan"
+	"kern/kern-compose/internal/stack"
+)
+
+// defineTimeout returns what gives the flags for kern stop, after parsing.
+func defineTimeout(in *invocation) func() []string {
+	seconds := in.Int32P("timeout", "t", 0, "kill a box that has not stopped after `SECONDS` (default: its stop_grace_period); -1 for never")
+	return func() []string {
+		if !in.Changed("timeout") {
+			return nil
+		}
+		return []string{fmt.Sprint("--timeout=", max(*seconds, -1))}
+	}
+}
+
+// lockMembers locks the stack, and returns its boxes and those of them that the arguments choose.
+func lockMembers(in *invocation, orphansToo bool) (s *stack.Stack, all, chosen []stack.Member, err error) {
+	if s, err = in.open(); err == nil {
+		err = s.Lock()
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if orphansToo || in.NArg() > 0 {
+		all = s.Members()
+	} else if all, err = ownMembers(s); err != nil {
+		return nil, nil, nil, err
+	}
+	chosen, err = choose(s, all, in.Args())
+	return s, all, chosen, err
+}
+
+func down(in *invocation) error {
+	volumes := in.BoolP("volumes", "v", false, "also delete the volumes that the stack has created, with their data")
+	orphans := in.Bool("remove-orphans", false, "also remove the boxes that other files have made under the stack's name")
+	stopFlags := defineTimeout(in)
+	err := in.parse("[flags] [SERVICE...]", "Stop the services, each after those that depend on it, and remove their boxes and networks.",
+		"kern compose down", "kern compose down -v", "kern compose -p shop down")
+	if err != nil {
+		return err
+	}
+	s, _, members, err := lockMembers(in, *orphans)
+	if err != nil {
+		return err
+	}
+	var p *plan.Stack
+	if *volumes && len(s.Files) > 0 {
+		s.Profiles = []string{"*"}
+		if p, err = load(s, plan.Request{Services: in.Args(), NoDeps: true}); err != nil {
+			return err
+		}
+	} else if *volumes && in.NArg() > 0 {
+		return in.command.UsageError("only the stack's files say which volumes are a service's; name them with -f")
+	}
+	if err := s.Down(members, stopFlags()...); err != nil || !*volumes {
+		return err
+	}
+	return s.RemoveVolumes(p, in.Args())
+}
+
+func stop(in *invocation) error {
+	stopFlags := defineTimeout(in)
+	err := in.parse("[flags] [SERVICE...]", "Stop the services, each after those that depend on it, and keep their boxes.",
+		"kern compose stop", "kern compose stop -t 60 db")
+	if err != nil {
+		return err
+	}
+	s, _, members, err := lockMembers(in, false)
+	if err != nil {
+		return err
+	}
+	return s.Stop(members, stopFlags()...)
+}
+
+func start(in *invocation) error {
+	wait := in.Bool("wait", false, "return only once every service is healthy")
+	waitSeconds := in.Uint32("wait-timeout", 0, "give up waiting after `SECONDS`")
+	err := in.parse("[flags] [SERVICE...]", "Start the boxes that the services have, after those that they depend on.",
+		"kern compose start", "kern compose start --wait web")
+	if err != nil {
+		return err
+	} else if in.Changed("wait-timeout") && !*wait {
+		return in.command.UsageError("--wait-timeout needs --wait")
+	}
+	s, all, _, err := lockMembers(in, false)
+	if err != nil {
+		return err
+	}
+	members, err := startable(s, all, stack.WithNeeds(all, in.Args()), in.Args())
+	if err != nil {
+		return err
+	}
+	started, err := s.Start(context.Background(), members)
+	if s.Unlock(); err != nil || !*wait {
+		return err
+	}
+	return s.AwaitReady(context.Background(), started, time.Duration(*waitSeconds)*time.Second)
+}
+
+func restart(in *invocation) error {
+	noDeps := in.Bool("no-deps", false, "leave the services that depend on these with restart: true")
+	stopFlags := defineTimeout(in)
+	err := in.parse("[flags] [SERVICE...]", "Stop the services and start them again, as they are. It is up that applies changes.",
+		"kern compose restart", "kern compose restart web")
+	if err != nil {
+		return err
+	}
+	s, all, _, err := lockMembers(in, false)
+	if err != nil {
+		return err
+	}
+	services := in.Args()
+	if !*noDeps {
+		services = stack.WithFollowers(all, services)
+	}
+	members, err := startable(s, all, services, in.Args())
+	if err == nil {
+		err = s.Stop(members, stopFlags()...)
+	}
+	if err == nil {
+		_, err = s.Start(context.Background(), members)
+	}
+	return err
+}
+
+// startable returns the boxes of the services, among which each of the named ones must have one.
+func startable(s *stack.Stack, all []stack.Member, services, named []string) ([]stack.Member, error) {
+	members := stack.Keep(stack.Choose(all, services), func(m stack.Member) bool { return !m.OneOff() })
+	for _, name := range named {
+		if len(stack.Choose(members, []string{name})) == 0 {
+			return nil, fmt.Errorf("service %s has no box; run 'kern compose up %[1]s'", name)
+		}
+	}
+	if len(members) == 0 {
+		return nil, fmt.Errorf("the stack %s has no box; run 'kern compose up'", s.Name)
+	}
+	return members, nil
+}
