@@ -62,6 +62,7 @@ func Load(request *plan.Request) (m *Model, err error) {
 	if m.Keys, err = loader.LoadModelWithContext(context.Background(), details, configure); err != nil {
 		return nil, err
 	}
+	splitOneLetterVolumes(m.Keys)
 	options := loader.ToOptions(&details, []func(*loader.Options){configure})
 	options.Profiles = append(options.Profiles, profilesOf(m.Keys, request.Services)...)
 	if m.Project, err = loader.ModelToProject(m.Keys, options, details); err != nil {
@@ -75,6 +76,20 @@ func Load(request *plan.Request) (m *Model, err error) {
 	}
 	m.noteShellVariables(used)
 	return m, m.CheckContainerNameUnicity()
+}
+
+// splitOneLetterVolumes undoes the loader's reading of v:/data as a path on a drive of Windows.
+func splitOneLetterVolumes(keys map[string]any) {
+	services, _ := keys["services"].(map[string]any)
+	for _, service := range services {
+		mounts, _ := service.(map[string]any)["volumes"].([]any)
+		for _, item := range mounts {
+			mount, _ := item.(map[string]any)
+			if name, target, _ := strings.Cut(fmt.Sprint(mount["target"]), ":"); mount["source"] == nil && len(name) == 1 && name != "/" && target != "" {
+				mount["source"], mount["target"] = name, target
+			}
+		}
+	}
 }
 
 // profilesOf are those that naming the services turns on.

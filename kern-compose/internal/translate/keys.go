@@ -102,7 +102,7 @@ var volumeKeys = keyTable{
 }
 
 var fileKeys = keyTable{
-	honoured: strings.Fields("name file environment content"),
+	honoured: strings.Fields("name file environment content Content"), // the last is the loader's own
 	harmless: map[string]string{"labels": notKept},
 	refused:  map[string]string{"external": "that is a store of Swarm's; give a file, or an environment variable"},
 }

@@ -59,7 +59,9 @@ func (s *service) mounts() {
 	}
 	for _, config := range c.Volumes {
 		target, err := boxspec.ParseTarget(config.Target)
-		if err == nil && (target == "/" || boxspec.Within(target, "/proc")) {
+		if strings.Index(config.Source, ":") == 1 && config.Source[0] != '/' {
+			err = fmt.Errorf("%s reads as a path on a drive of Windows; give the volume a name of two letters or more", config.Source)
+		} else if err == nil && (target == "/" || boxspec.Within(target, "/proc")) {
 			err = fmt.Errorf("nothing may be mounted on %s; choose another path in the box", target)
 		}
 		if s.accepts("volumes", err) {
