@@ -9,11 +9,9 @@ trap 'rm -rf "$work"' EXIT
 sensor=${SENSOR:-/dev/ttyUSB0}
 export KERN_CONFIG="$work/kern.toml"
 kern config add vgpio:sensor --uart "$sensor" >/dev/null
-mkdir readings
 
-kern box --image alpine --security-profile untrusted vgpio:sensor -v ./readings:/readings --timeout 1m -- \
-	dd if="$sensor" of=/readings/latest bs=1 count=16 2>/dev/null
-echo "read $(wc -c <readings/latest) bytes"
+kern box --image alpine --security-profile untrusted vgpio:sensor --timeout 1m -- head -c 16 "$sensor" >reading
+echo "read $(wc -c <reading) bytes"
 kern box --image alpine -- test -e "$sensor" || echo "other boxes have no sensor"
 
 # Prints:

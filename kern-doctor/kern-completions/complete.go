@@ -88,6 +88,7 @@ func readLine(verb string, words []string) (l line, err error) {
 			l.afterDashes = true
 		case len(word) > 1 && word[0] == '-' && !l.inCommand():
 			l.awaited = l.awaiting(word)
+		case l.filesComeFirst() && !slices.ContainsFunc(l.actions, func(c candidate) bool { return c.word == word }):
 		case l.actions != nil:
 			l.action, l.actions, l.verbFlags = word, nil, words[:i]
 			if l.Description, err = describe(verb, word); err != nil {
@@ -98,6 +99,11 @@ func readLine(verb string, words []string) (l line, err error) {
 		}
 	}
 	return l, nil
+}
+
+// filesComeFirst reports whether a file may stand before the action, as in kern compose stack.toml up.
+func (l *line) filesComeFirst() bool {
+	return l.actions != nil && strings.HasPrefix(l.Usage, "[FILE...]")
 }
 
 // inCommand reports whether the words are now those of another program.
@@ -154,6 +160,10 @@ func (l *line) next(typed string) (a answer) {
 		}
 	case l.actions != nil:
 		a.candidates = l.actions
+		// Files would clutter the list of actions, and keep one from being completed.
+		if l.filesComeFirst() && !slices.ContainsFunc(l.actions, func(c candidate) bool { return strings.HasPrefix(c.word, typed) }) {
+			a.paths = anyFiles
+		}
 	default:
 		for _, placeholder := range operandsAt(usageOf(l.Description), l.operands) {
 			l.addValues(&a, placeholder)

@@ -19,6 +19,7 @@ func furnished(t *testing.T) *kerntest.Login {
 	l.StopBoxesAtEnd()
 	l.Load("tiny:one", nil, kerntest.Busybox(t)).Exits(0)
 	l.WriteFile("vars.env", "", 0o644)
+	l.WriteFile("shop.yaml", "services: {cache: {image: tiny}}", 0o644)
 	l.WriteFile("root/file", "", 0o644)
 	l.Shell(`kern box web --image tiny:one -d -- sleep 600; kern box done --image tiny:one -d -- true; kern wait done
 		kern volume create data; kern pod create shop
@@ -47,7 +48,7 @@ func TestCandidates(t *testing.T) {
 		"box --image ":                  "tiny:one host",
 		"box --image=t":                 "--image=tiny:one",
 		"box --pull ":                   "missing always never",
-		"box --net ":                    "none nat host",
+		"box --net ":                    "none nat host container:",
 		"box --restart=u":               "--restart=unless-stopped",
 		"box --rootfs ":                 "folders",
 		"box -itv ":                     "files data:",
@@ -64,6 +65,15 @@ func TestCandidates(t *testing.T) {
 		"config --config vars.env se":   "setup",
 		"config rm ":                    "vcpu:heavy disk:0",
 		"config add vcpu:light --cpuse": "--cpuset-cpus",
+		"commit done ":                  "tiny:one",
+		"build --network ":              "default none host",
+		"compose st":                    "start stop",
+		"compose pu":                    "pull",
+		"compose sh":                    "files",
+		"compose shop.yaml r":           "restart run",
+		"compose shop.yaml logs ":       "cache",
+		"compose -f shop.yaml exec -T ": "cache",
+		"compose down --vol":            "--volumes",
 		"nonesuch ":                     "files",
 	} {
 		output := l.Kern(append([]string{"completions", "complete"}, strings.Split(typed, " ")...)...).Exits(0).Quietly().Stdout
@@ -127,7 +137,7 @@ func TestManPagesHaveEveryFlagOfEveryVerb(t *testing.T) {
 	}
 	index := render("kern")
 	programs, _ := filepath.Glob(kerntest.Bin + "/kern-*")
-	helps := [][]string{{"volume", "prune"}, {"pod", "create"}, {"config", "add"}}
+	helps := [][]string{{"volume", "prune"}, {"pod", "create"}, {"config", "add"}, {"compose", "up"}, {"compose", "restart"}}
 	for _, program := range programs {
 		helps = append(helps, []string{strings.TrimPrefix(filepath.Base(program), "kern-")})
 	}

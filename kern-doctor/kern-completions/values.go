@@ -10,9 +10,9 @@ import (
 	"kern/lib/imagename"
 )
 
-// choicesInUsage matches the end of a flag's help, such as ": missing, always or never".
+// choicesInUsage matches the end of a flag's help, such as ": missing, always or never" or ": none, host or container:BOX".
 var (
-	choicesInUsage = regexp.MustCompile(`: ((?:[a-z][\w-]*, )*[a-z][\w-]* or [a-z][\w-]*)(?:;|$)`)
+	choicesInUsage = regexp.MustCompile(`: ((?:[a-z][\w-]*, )*[a-z][\w-]* or [a-z][\w-]*:?)[A-Z]*(?:;|$)`)
 	asides         = regexp.MustCompile(` \(.*?\)|\[.*?\]`)
 )
 

@@ -70,7 +70,7 @@ func describe(verb string, action ...string) (d cli.Description, err error) {
 
 var (
 	actionChoice = regexp.MustCompile(`(?:^| )([a-z-]+(?:\|[a-z-]+)+|ACTION)(?: |$)`)
-	actionLine   = regexp.MustCompile(`(?m)^  ([a-z][a-z-]*)(?:.*  +(.*)|\b.*)$`)
+	actionLine   = regexp.MustCompile(`(?m)^  ([a-z-]+(?:, [a-z-]+)*)(?:.*  +(.*)|\b.*)$`)
 )
 
 // actionsOf finds the words that may follow a verb. Its usage has them as
@@ -82,8 +82,10 @@ func actionsOf(d cli.Description) (actions []candidate) {
 	}
 	names, summaries := strings.Split(choice[1], "|"), map[string]string{}
 	for _, line := range actionLine.FindAllStringSubmatch(d.About, -1) {
-		if summaries[line[1]] = line[2]; choice[1] == "ACTION" && !slices.Contains(names, line[1]) {
-			names = append(names, line[1])
+		for name := range strings.SplitSeq(line[1], ", ") {
+			if summaries[name] = line[2]; choice[1] == "ACTION" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
 		}
 	}
 	for _, name := range names {

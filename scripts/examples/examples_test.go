@@ -37,7 +37,7 @@ func furnished(t *testing.T) *kerntest.Login {
 	l := kerntest.As(t, kerntest.User)
 	l.WriteFile("internet/resolv.conf", "nameserver 127.0.0.1\n", 0o644)
 	l.WriteFile("internet/index.html", "a page\n", 0o644)
-	l.Load("alpine", nil, kerntest.Busybox(t))
+	l.Load("alpine", nil, append(kerntest.Busybox(t), kerntest.Regular("etc/motd", "", 0o644)))
 	l.LoadDebian()
 	l.WriteFile("stand-ins/Dockerfile", standIns, 0o644)
 	for _, image := range []string{"python:3.11-slim", "python:3.12-slim", "python:3.13-slim", "redis:7", "nginx:alpine", "postgres:17", "registry:2"} {

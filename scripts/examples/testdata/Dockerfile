@@ -2,6 +2,8 @@
 FROM debian AS python
 
 FROM debian AS redis
+RUN install -d -o redis /data
+VOLUME /data
 WORKDIR /data
 USER redis
 CMD ["redis-server", "--protected-mode", "no"]
@@ -20,4 +22,5 @@ CMD test -e $PGDATA/PG_VERSION || initdb --no-sync --pwfile "$POSTGRES_PASSWORD_
 FROM debian AS registry
 COPY --from=host-programs docker-registry /usr/bin/
 RUN echo '{version: 0.1, storage: {filesystem: {rootdirectory: /var/lib/registry}}, http: {addr: ":5000"}}' >/etc/registry.yml
+VOLUME /var/lib/registry
 CMD ["docker-registry", "serve", "/etc/registry.yml"]
