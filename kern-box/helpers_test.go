@@ -78,8 +78,9 @@ func (l login) withProbe(buildEnv ...string) []string {
 
 func (l login) probe(buildEnv ...string) (path string) {
 	l.t.Helper()
-	if built := os.Getenv("KERN_TEST_PROBE"); built != "" && len(buildEnv) == 0 { // a guest has no compiler
-		return built
+	if built := os.Getenv("KERN_TEST_PROBE"); built != "" { // a guest has no compiler
+		l.Shell(`cp "$1" probe`, strings.Join(append([]string{built}, buildEnv...), "-")).Exits(0)
+		return l.Path("probe")
 	}
 	build := exec.Command("go", "build", "-o", l.Path("probe"), "./testdata/probe")
 	build.Env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, buildEnv)
