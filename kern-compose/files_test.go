@@ -15,7 +15,7 @@ func TestConfigIsDockerComposes(t *testing.T) {
 	docker := kerntest.Tools(t, "compose", "docker-compose") + "/docker-compose"
 	l := as(t, kerntest.User)
 	l.Env = append(l.Env, "COMPOSE_PROJECT_NAME=", "FROM_SHELL=shell")
-	l.write("My App/docker-compose.yml", `
+	l.write("My 100% App/docker-compose.yml", `
 		include: [parts/cache.yaml]
 		services:
 			web:
@@ -27,15 +27,15 @@ func TestConfigIsDockerComposes(t *testing.T) {
 				depends_on: [cache]
 			debug: {image: busybox, profiles: [debug]}
 		volumes: {data: {}, unused: {}}`).
-		write("My App/docker-compose.override.yml", `services: {web: {ports: !override ["9090:80"], command: "sh -c 'a b'"}}`).
-		write("My App/ci.yml", "name: ci-${TAG}\nservices: {web: {labels: [a=b]}}").
-		write("My App/base.yaml", `services: {base: {image: "busybox:${TAG}", healthcheck: {test: "true", interval: 90s}}}`).
-		write("My App/parts/cache.yaml", `services: {cache: {build: ., volumes: ["./conf:/conf"]}}`).
-		write("My App/.env", "TAG=1").write("My App/other.env", "TAG=2").write("My App/web.env", "FILED=${TAG}").write("My App/src/f", "")
+		write("My 100% App/docker-compose.override.yml", `services: {web: {ports: !override ["9090:80"], command: "sh -c 'a b'"}}`).
+		write("My 100% App/ci.yml", "name: ci-${TAG}\nservices: {web: {labels: [a=b]}}").
+		write("My 100% App/base.yaml", `services: {base: {image: "busybox:${TAG}", healthcheck: {test: "true", interval: 90s}}}`).
+		write("My 100% App/parts/cache.yaml", `services: {cache: {build: ., volumes: ["./conf:/conf"]}}`).
+		write("My 100% App/.env", "TAG=1").write("My 100% App/other.env", "TAG=2").write("My 100% App/web.env", "FILED=${TAG}").write("My 100% App/src/f", "")
 	for _, args := range []string{"", "--profile debug", "-p named", "--env-file ../other.env", "-f ../docker-compose.yml -f ../ci.yml"} {
 		var ours, theirs any
 		for target, program := range map[*any]string{&ours: "kern compose", &theirs: docker} {
-			if err := json.Unmarshal([]byte(l.Shell(`cd "My App/src"; $1 $2 config --format json`, program, args).Exits(0).Stdout), target); err != nil {
+			if err := json.Unmarshal([]byte(l.Shell(`cd "My 100% App/src"; $1 $2 config --format json`, program, args).Exits(0).Stdout), target); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -43,8 +43,8 @@ func TestConfigIsDockerComposes(t *testing.T) {
 			t.Errorf("with %q kern has\n%v\nand Docker Compose\n%v", args, ours, theirs)
 		}
 	}
-	l.Shell(`cd "My App"; c config >../whole.yaml; c config --services; c config --volumes; c config --profiles; c config --images; c - config <../whole.yaml | cmp - ../whole.yaml`).
-		Prints("cache", "web", "data", "debug", "myapp-cache", "busybox:1")
+	l.Shell(`cd "My 100% App"; c config >../whole.yaml; c config --services; c config --volumes; c config --profiles; c config --images; c - config <../whole.yaml | cmp - ../whole.yaml`).
+		Prints("cache", "web", "data", "debug", "my100app-cache", "busybox:1")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

@@ -50,6 +50,7 @@ func down(in *invocation) error {
 	if err != nil {
 		return err
 	}
+	defer s.Unlock() // kern rm has the lock too, and may still be deleting files
 	var p *plan.Stack
 	if *volumes && len(s.Files) > 0 {
 		s.Profiles = []string{"*"}

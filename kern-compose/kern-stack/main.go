@@ -38,7 +38,7 @@ func run(args []string) error {
 	}
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(collectAbove)
-	go schema.Validate(nil) // compiles the schema while the files are parsed
+	compileSchema()
 	project.RelayWarnings()
 	var request plan.Request
 	if json.NewDecoder(os.Stdin).Decode(&request) != nil {
@@ -55,6 +55,14 @@ func run(args []string) error {
 		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(stack)
+}
+
+// compileSchema leaves the working folder for that, since the compiler reads its path as a URL, and fails at a % or a #.
+func compileSchema() {
+	if dir, err := os.Open("."); err == nil && os.Chdir("/") == nil {
+		_ = schema.Validate(nil) // loading reports any failure
+		_ = dir.Chdir()          // every path that matters is absolute
+	}
 }
 
 func render(stack *plan.Stack, model *load.Model, format string) (err error) {

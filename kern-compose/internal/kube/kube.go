@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v4"
@@ -152,7 +153,7 @@ func (s *service) workload(members []*service) {
 	s.network(pod, labels)
 	template := object{"metadata": object{"labels": labels, "annotations": map[string]string(c.Labels)}, "spec": pod}
 	for key := range c.Labels {
-		if !annotationKey.MatchString(key) {
+		if !annotationKey().MatchString(key) {
 			s.report(plan.Fatal, "labels", "%q cannot be the key of an annotation; rename it", key)
 		}
 	}
@@ -174,7 +175,9 @@ func (s *service) workload(members []*service) {
 	s.add("service "+c.Name, "batch/v1", "Job", name, object{"spec": spec})
 }
 
-var annotationKey = regexp.MustCompile(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$`)
+var annotationKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$`)
+})
 
 // isJob reports whether a service is meant to end: another waits for that, or it says that it is not to restart.
 func (s *service) isJob() bool {

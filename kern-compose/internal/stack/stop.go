@@ -63,7 +63,7 @@ func (s *Stack) remove(members []Member, stopFlags []string) error {
 	if err := s.stop(members, stopFlags, func(Member) {}); err != nil || len(members) == 0 {
 		return err
 	}
-	return s.run("stack "+s.Name, "kern-rm", append([]string{"--force"}, ids(members)...))
+	return s.discard(members)
 }
 
 // Down removes the boxes and, with the stack's last, its pod and its folder.

@@ -6,11 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxspec"
 	"kern/lib/cli"
 	"kern/lib/sibling"
 )
@@ -34,23 +36,55 @@ func argsFile(args []string) (*os.File, error) {
 	return memoryFile(strings.Join(args, "\x00") + "\x00")
 }
 
-// run runs a sibling that changes the stack, and puts subject before what that says. The sibling shares the
-// stack's lock and is not ended with this program, so the next command never finds it half done.
-func (s *Stack) run(subject, program string, args []string, files ...*os.File) error {
+// A tool is a sibling that changes the stack. It shares the stack's lock and is not ended with this
+// program, so the next command never finds it half done.
+type tool struct {
+	*exec.Cmd
+	said *os.File
+}
+
+func (s *Stack) newTool(program string, args []string, files ...*os.File) (t tool, err error) {
 	path, err := sibling.Find(program)
 	if err != nil {
-		return err
+		return t, err
 	}
-	said, err := memoryFile("")
+	t.Cmd = exec.Command(path, args...)
+	t.said, err = memoryFile("")
+	t.Stderr, t.ExtraFiles, t.SysProcAttr = t.said, append(files, s.lock), &syscall.SysProcAttr{Setpgid: true}
+	return t, err
+}
+
+// conclude puts subject before what the tool has said.
+func (t tool) conclude(subject string, failure error) error {
+	defer t.said.Close()
+	text, _ := io.ReadAll(io.NewSectionReader(t.said, 0, 1<<20)) // from memory
+	return relay(subject, filepath.Base(t.Path), string(text), failure)
+}
+
+func (s *Stack) run(subject, program string, args []string, files ...*os.File) error {
+	t, err := s.newTool(program, args, files...)
 	if err != nil {
 		return err
 	}
-	defer said.Close()
-	cmd := exec.Command(path, args...)
-	cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = said, append(files, s.lock), &syscall.SysProcAttr{Setpgid: true}
-	err = cmd.Run()
-	text, _ := io.ReadAll(io.NewSectionReader(said, 0, 1<<20)) // from memory
-	return relay(subject, program, string(text), err)
+	return t.conclude(subject, t.Run())
+}
+
+// discard removes stopped boxes. kern rm names each once it is gone from the store, and nobody need wait while it deletes their files.
+func (s *Stack) discard(members []Member) error {
+	t, err := s.newTool("kern-rm", append([]string{"--force"}, ids(members)...))
+	if err != nil {
+		return err
+	}
+	output, err := t.StdoutPipe()
+	if err == nil {
+		err = t.Start()
+	}
+	if err == nil {
+		if _, short := io.CopyN(io.Discard, output, int64(len(members)*(boxspec.IDLength+1))); short != nil {
+			err = t.Wait()
+		}
+	}
+	return t.conclude("stack "+s.Name, err)
 }
 
 // relay repeats a sibling's messages, of which the last is its error if it has failed.
