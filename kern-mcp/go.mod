@@ -3,12 +3,22 @@ module kern/kern-mcp
 go 1.26.0
 
 require (
+	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/sourcegraph/jsonrpc2 v0.2.5
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	kern/lib v0.0.0
 )
 
-require github.com/spf13/pflag v1.1.0 // indirect
+require (
+	github.com/google/jsonschema-go v0.4.3 // indirect
+	github.com/segmentio/asm v1.1.3 // indirect
+	github.com/segmentio/encoding v0.5.4 // indirect
+	github.com/spf13/pflag v1.1.0 // indirect
+	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
+	golang.org/x/oauth2 v0.35.0 // indirect
+	golang.org/x/sync v0.20.0 // indirect
+	golang.org/x/time v0.15.0 // indirect
+)
 
 replace kern/lib => ../lib

@@ -8,6 +8,7 @@ import (
 
 	"kern/lib/sandbox"
 	"kern/lib/step"
+	"kern/lib/tree"
 )
 
 // A channel is the engine's side of a box's /cell. It has each pipe open at both
@@ -35,8 +36,7 @@ func (c *channel) open(pidfd int, files map[string]string) error {
 		return err
 	}
 	defer unix.Close(root)
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
-	if c.dir, err = unix.Openat2(root, cellDir, &how); err != nil {
+	if c.dir, err = tree.OpenInRoot(root, cellDir, unix.O_PATH|unix.O_DIRECTORY); err != nil {
 		return &os.PathError{Op: "open", Path: cellDir, Err: err}
 	}
 	c.opened = append(c.opened, c.dir)

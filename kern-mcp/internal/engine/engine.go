@@ -63,7 +63,7 @@ func New(s settings.Settings) (e *Engine, err error) {
 	}()
 	e.pool.engine = e
 	e.attempt()
-	go e.Workspace.Growth() // the first look, which is the only slow one
+	go e.Workspace.Growth() // the first look, which is the slow one, while the image is fetched
 	return e, nil
 }
 

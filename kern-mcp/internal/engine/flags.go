@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"kern/kern-mcp/internal/settings"
 	"kern/kern-mcp/internal/workspace"
 	"kern/lib/boxspec"
 	"kern/lib/imagestore"
@@ -14,7 +17,8 @@ import (
 
 const (
 	// cellDir is a box's own folder in memory, with the cell's source and the pipes to the engine.
-	cellDir = "/cell"
+	cellDir      = "/cell"
+	cellDirBytes = 64 << 20
 	// depsDir is where the setup command installs.
 	depsDir = "/deps"
 	// modulesDir is the part of it that Node must find above the workspace, since import knows no search path.
@@ -46,7 +50,7 @@ func (e *Engine) commonFlags() ([]string, error) {
 	if s.CPUs > 0 {
 		flags = append(flags, "--cpus", fmt.Sprint(s.CPUs))
 	}
-	if !slices.ContainsFunc(s.Profiles, func(token string) bool { return strings.HasPrefix(token, "vcpu:") }) {
+	if !e.hasProfile("vcpu") {
 		flags = append(flags, "--pids-limit", fmt.Sprint(maxTasks))
 	}
 	for _, mount := range s.Mounts {
@@ -88,10 +92,14 @@ func (e *Engine) defaultEnv(variables ...string) (flags []string) {
 func (e *Engine) cellFlags() ([]string, error) {
 	s := &e.Settings
 	flags, err := e.commonFlags()
-	flags = append(flags, "--tmpfs", cellDir+":size=64m")
-	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1", "MPLBACKEND=agg", "MPLCONFIGDIR="+cellDir+"/matplotlib")...)
+	flags = append(flags, "--tmpfs", fmt.Sprint(cellDir, ":size=", cellDirBytes))
+	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+		"MPLBACKEND=agg", "MPLCONFIGDIR="+cellDir+"/matplotlib", "XDG_CACHE_HOME="+cellDir+"/cache")...)
 	if s.TmpfsMB > 0 {
 		flags = append(flags, "--tmpfs", fmt.Sprintf("/tmp:exec,size=%dm", s.TmpfsMB))
+	}
+	if limit := e.fileSizeLimit(); limit > 0 {
+		flags = append(flags, "--ulimit", fmt.Sprint("fsize=", limit))
 	}
 	if len(s.EgressAllow) > 0 {
 		flags = append(flags, "--egress-allow", strings.Join(s.EgressAllow, ","))
@@ -108,6 +116,22 @@ func (e *Engine) cellFlags() ([]string, error) {
 	return append(flags, "-v", deps+":"+depsDir+":ro", "-v", modules+":"+depsDir+"/"+modulesDir+":ro", "-v", modules+":/node_modules:ro"), err
 }
 
+// fileSizeLimit stops one call of fallocate from taking the disk before the guard can look.
+// It would bind every other place too, so there is none if a cell can write to a large one.
+func (e *Engine) fileSizeLimit() uint64 {
+	s := &e.Settings
+	var own unix.Rlimit
+	if e.Workspace.Cap == 0 || e.hasProfile("vdisk") || unix.Getrlimit(unix.RLIMIT_FSIZE, &own) != nil ||
+		slices.ContainsFunc(s.Mounts, func(mount settings.Mount) bool { return mount.Writable }) {
+		return 0
+	}
+	return min(own.Cur, uint64(max(e.Workspace.LargestFile()+e.Workspace.Cap/5*7, s.TmpfsMB<<20, cellDirBytes)))
+}
+
+func (e *Engine) hasProfile(kind string) bool {
+	return slices.ContainsFunc(e.Settings.Profiles, func(token string) bool { return strings.HasPrefix(token, kind+":") })
+}
+
 // setupFlags steer pip and npm to the dependency folder. The modules have a host
 // folder of their own, so that no package can make the source of a mount a link.
 func (e *Engine) setupFlags() ([]string, error) {
@@ -119,6 +143,7 @@ func (e *Engine) setupFlags() ([]string, error) {
 	tmp, err := private.Folder("tmp") // on disk, for large downloads
 	flags = append(flags, "--net", "nat", "--timeout", setupTimeout.String(), "-v", tmp+":/tmp",
 		"-v", private.Path("deps")+":"+depsDir, "-v", private.Path("node_modules")+":"+depsDir+"/"+modulesDir)
-	return append(flags, e.defaultEnv("PIP_USER=1", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_NO_CACHE_DIR=1", "PIP_ROOT_USER_ACTION=ignore",
+	// A safe path keeps python -m pip from running, with the network, a pip.py that some cell has left in the workspace.
+	return append(flags, e.defaultEnv("PYTHONSAFEPATH=1", "PIP_USER=1", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_NO_CACHE_DIR=1", "PIP_ROOT_USER_ACTION=ignore",
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "npm_config_global=true", "npm_config_prefix="+depsDir, "npm_config_update_notifier=false")...), err
 }

@@ -35,18 +35,29 @@ func (e *Engine) guard(b *box, atStart int64) (stop func()) {
 		return max(shortestNap, time.Duration(min(float64(room+slack)/writeRate, longestNap.Seconds())*float64(time.Second)))
 	}
 	growth, free, due := atStart, w.Free(), time.Now().Add(longestTrust)
+	// While the workspace is all that changes, its growth and the free space add up to the same.
+	sum := growth + free
+	var nextSearch time.Time // so that a busy host cannot keep the box paused
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	watch := func() {
 		defer close(stopped)
 		for {
 			room := allowed - growth - (free - w.Free())
-			if prompted := room < -slack; prompted || time.Now().After(due) {
+			unexplained := sum-w.Free() > allowed+slack && time.Now().After(nextSearch)
+			if prompted := room < -slack || unexplained; prompted || time.Now().After(due) {
 				began := time.Now()
-				if growth, free = e.measure(b, prompted); growth > allowed {
+				growth, free = e.measure(b, prompted)
+				if growth <= allowed && unexplained { // the host's doing, or a mapped file's, which no event tells of
+					w.Distrust()
+					growth, free = e.measure(b, true)
+					sum, nextSearch = growth+free, time.Now().Add(4*time.Since(began))
+				}
+				if growth > allowed {
 					b.kill(FaultWorkspaceFull)
 					return
 				}
 				b.resume()
+				sum = max(sum, growth+free)
 				room, due = allowed-growth, time.Now().Add(max(longestTrust, 10*time.Since(began)))
 			}
 			select {
@@ -82,12 +93,11 @@ func (e *Engine) measure(b *box, prompted bool) (growth, free int64) {
 		}()
 	}
 	free = e.Workspace.Free()
-	return e.Workspace.Growth() + b.nameless(e.Workspace.Device()), free
+	return e.Workspace.GrowthWith(b.openFiles()), free
 }
 
-// nameless is the size of the deleted files on a device that the box still has open.
-func (b *box) nameless(device uint64) (bytes int64) {
-	sizes := map[uint64]int64{}
+// openFiles are the regular files that the box has open.
+func (b *box) openFiles() (files []unix.Stat_t) {
 	for _, pid := range b.proc.PIDs() {
 		fd, err := unix.Openat(int(b.proc), fmt.Sprint(pid, "/fd"), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
@@ -97,14 +107,11 @@ func (b *box) nameless(device uint64) (bytes int64) {
 		numbers, _ := dir.Readdirnames(0)
 		for _, number := range numbers {
 			var stat unix.Stat_t
-			if unix.Fstatat(fd, number, &stat, 0) == nil && stat.Dev == device && stat.Nlink == 0 {
-				sizes[stat.Ino] = stat.Blocks * 512
+			if unix.Fstatat(fd, number, &stat, 0) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+				files = append(files, stat)
 			}
 		}
 		dir.Close()
 	}
-	for _, size := range sizes {
-		bytes += size
-	}
-	return bytes
+	return files
 }

@@ -76,7 +76,7 @@ func (e *Engine) Ready(ctx context.Context) error {
 	a := e.attempt()
 	select {
 	case <-a.done:
-		return a.err
+		return cmp.Or(e.life.Err(), a.err) // closing the engine is no failure of the image
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -122,7 +122,7 @@ func (e *Engine) prepare(a *attempt) (err error) {
 	// It finds what is wrong with the settings, and for another user unpacks the image again, on no call's clock.
 	trial := e.command(boxArgs(p.flags, []string{"true"})...)
 	if output, err := e.runStage("starting a box", trial); err != nil && trial.ProcessState.ExitCode() != cli.ExitNotFound {
-		return fmt.Errorf("a box cannot start: %s", output)
+		return fmt.Errorf("a box cannot start: %s", strings.TrimPrefix(output, "kern: "))
 	}
 	if a.final = e.Settings.Setup != ""; !a.final {
 		return nil

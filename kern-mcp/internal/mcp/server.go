@@ -59,6 +59,7 @@ func NewServer(e *engine.Engine) *Server {
 type params struct {
 	Meta struct {
 		Revision      revision        `json:"io.modelcontextprotocol/protocolVersion"`
+		Capabilities  object          `json:"io.modelcontextprotocol/clientCapabilities"`
 		ProgressToken json.RawMessage `json:"progressToken"`
 	} `json:"_meta"`
 	Revision  revision        `json:"protocolVersion"`
@@ -75,10 +76,14 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 	speaking := s.agreed
 	if asked := p.Meta.Revision; slices.Contains(revisions, asked) {
 		speaking = asked
+		call.ForbidNullIDs(speaking >= lastHandshake)
 	} else if asked != "" {
 		refusal := rpc.Refuse(codeUnsupportedRevision, "the protocol version %.40q is not supported", asked)
 		refusal.SetError(object{"requested": asked, "supported": revisions})
 		return nil, refusal
+	}
+	if speaking >= stateless && p.Meta.Capabilities == nil {
+		return nil, rpc.BadParams("in %s each request needs io.modelcontextprotocol/clientCapabilities in its _meta", speaking)
 	}
 
 	switch call.Method {
@@ -86,6 +91,7 @@ func (s *Server) Handle(call *rpc.Call) (any, error) {
 		if s.agreed = p.Revision; !slices.Contains(revisions[1:], p.Revision) {
 			s.agreed = lastHandshake
 		}
+		call.ForbidNullIDs(s.agreed >= lastHandshake)
 		return object{"protocolVersion": s.agreed, "capabilities": capabilities, "serverInfo": serverInfo}, nil
 	case "server/discover":
 		return stateless.cacheable(object{"supportedVersions": revisions, "capabilities": capabilities}), nil

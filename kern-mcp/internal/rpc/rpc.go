@@ -19,8 +19,12 @@ type Call struct {
 	Params json.RawMessage // never empty
 	Done   chan struct{}   // closed after the reply, or in place of one
 
-	conn *jsonrpc2.Conn
+	conn   *jsonrpc2.Conn
+	stream *stream
 }
+
+// ForbidNullIDs says whether later errors leave out an id that cannot be read, where JSON-RPC has null. Only a Handler may call it.
+func (c *Call) ForbidNullIDs(forbid bool) { c.stream.noNullID = forbid }
 
 // Notify sends a notification.
 func (c *Call) Notify(method string, params any) {
@@ -74,7 +78,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, patient bool, handl
 }
 
 func (s *server) Handle(_ context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
-	call := &Call{Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn}
+	call := &Call{Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn, stream: s.stream}
 	if request.Params != nil && string(*request.Params) != "null" {
 		call.Params = *request.Params
 	}

@@ -24,6 +24,7 @@ type stream struct {
 	queued   []json.RawMessage // the rest of a batch
 	atEnd    func()            // before jsonrpc2 learns of the end, and drops what is unanswered
 	onBroken func()
+	noNullID bool
 
 	mu      sync.Mutex
 	out     io.Writer
@@ -55,7 +56,7 @@ func (s *stream) ReadObject(v any) error {
 	for len(s.queued) == 0 {
 		line, tooLong, err := s.readLine()
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); tooLong {
-			s.send(refusal(nil, jsonrpc2.CodeInvalidRequest, fmt.Sprintf("the line is over %d MiB", maxLineBytes>>20)))
+			s.send(s.refusal(nil, jsonrpc2.CodeInvalidRequest, fmt.Sprintf("the line is over %d MiB", maxLineBytes>>20)))
 		} else if len(line) > 0 {
 			s.admitLine(line)
 		} else if err != nil {
@@ -90,7 +91,7 @@ func (s *stream) admitLine(line []byte) {
 		return
 	}
 	if len(members) == 0 || len(members) > maxBatch {
-		s.send(refusal(nil, jsonrpc2.CodeInvalidRequest, fmt.Sprintf("a batch has 1 to %d messages", maxBatch)))
+		s.send(s.refusal(nil, jsonrpc2.CodeInvalidRequest, fmt.Sprintf("a batch has 1 to %d messages", maxBatch)))
 		return
 	}
 	s.mu.Lock()
@@ -114,7 +115,7 @@ func (s *stream) admit(message []byte) (_ *jsonrpc2.ID, reply []byte) {
 		ID, Params, Result, Error json.RawMessage
 	}
 	if err := json.Unmarshal(message, &m); err != nil && !json.Valid(message) {
-		return nil, refusal(nil, jsonrpc2.CodeParseError, "the line is not JSON: "+err.Error())
+		return nil, s.refusal(nil, jsonrpc2.CodeParseError, "the line is not JSON: "+err.Error())
 	}
 	method, hasMethod := m.Method.(string)
 	id, hasID := parseID(m.ID)
@@ -122,9 +123,9 @@ func (s *stream) admit(message []byte) (_ *jsonrpc2.ID, reply []byte) {
 	case m.Method == nil && (m.Result != nil || m.Error != nil): // a reply, though this server asks nothing
 		return nil, nil
 	case m.ID != nil && !hasID:
-		return nil, refusal(nil, jsonrpc2.CodeInvalidRequest, "an id is a string or a number")
+		return nil, s.refusal(nil, jsonrpc2.CodeInvalidRequest, "an id is a string or a number")
 	case !hasMethod || m.JSONRPC != "2.0":
-		return nil, refusal(m.ID, jsonrpc2.CodeInvalidRequest, `a request is an object with "jsonrpc": "2.0" and a "method"`)
+		return nil, s.refusal(m.ID, jsonrpc2.CodeInvalidRequest, `a request is an object with "jsonrpc": "2.0" and a "method"`)
 	}
 	clean, _ := json.Marshal(method) // of a string
 	clean = append([]byte(`{"method":`), clean...)
@@ -140,8 +141,12 @@ func (s *stream) admit(message []byte) (_ *jsonrpc2.ID, reply []byte) {
 	return &id, nil
 }
 
-func refusal(id json.RawMessage, code int64, message string) []byte {
-	line, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": id, "error": jsonrpc2.Error{Code: code, Message: message}}) // of valid parts
+func (s *stream) refusal(id json.RawMessage, code int64, message string) []byte {
+	reply := map[string]any{"jsonrpc": "2.0", "id": id, "error": jsonrpc2.Error{Code: code, Message: message}}
+	if id == nil && s.noNullID {
+		delete(reply, "id")
+	}
+	line, _ := json.Marshal(reply) // of valid parts
 	return line
 }
 

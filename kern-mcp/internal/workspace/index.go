@@ -19,11 +19,13 @@ const (
 // so an update costs as much as what has changed. Without inotify, each looks at everything.
 type index struct {
 	notifier
-	top     *folder
-	used    int64
-	inodes  map[identity]inode
-	tooDeep int
-	logs    map[*Log]struct{}
+	top        *folder
+	used       int64
+	inodes     map[identity]inode
+	largest    int64
+	tooDeep    int
+	distrusted bool
+	logs       map[*Log]struct{}
 }
 
 type folder struct {
@@ -63,9 +65,10 @@ func newFolder(parent *folder, name string) *folder {
 }
 
 func (x *index) update(root int) {
-	if everything := x.collect(); everything || len(x.top.suspects) > 0 {
+	if everything := x.collect() || x.distrusted; everything || len(x.top.suspects) > 0 {
 		x.visit(root, ".", x.top, everything)
 	}
+	x.distrusted = false
 }
 
 // visit looks at a folder's suspects or, if thorough, at all that is or was below it.
@@ -115,6 +118,7 @@ func (x *index) examine(fd int, f *folder, name string, suspected suspicion, tho
 	x.charge(now.identity, +1, max(stat.Blocks*512, leastCharge))
 
 	if now.isFile() {
+		x.largest = max(x.largest, now.size)
 		// Two writes can leave the same size and time.
 		if f.entries[name] = now; now != old || suspected&written != 0 {
 			x.record(f.prefix+name, old, now)

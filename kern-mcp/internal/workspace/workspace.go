@@ -22,9 +22,10 @@ type Workspace struct {
 	Private *Private
 	Cap     int64 // bytes by which it may grow, or 0 for any number
 
-	root *os.Root
-	dir  *os.File
-	mode uint32 // the owner's permissions, as they were found
+	root   *os.Root
+	dir    *os.File
+	mode   uint32 // the owner's permissions, as they were found
+	device uint64
 
 	mu       sync.Mutex
 	index    *index // nil until it is first needed
@@ -64,7 +65,7 @@ func (w *Workspace) open() (err error) {
 	}
 	var stat unix.Stat_t
 	err = unix.Fstat(w.fd(), &stat)
-	w.mode = stat.Mode & 0o700
+	w.mode, w.device = stat.Mode&0o700, stat.Dev
 	return err
 }
 
@@ -101,11 +102,40 @@ func (w *Workspace) sync() {
 }
 
 // Growth is by how many bytes the workspace has grown since it was first looked at.
-func (w *Workspace) Growth() int64 {
+func (w *Workspace) Growth() int64 { return w.GrowthWith(nil) }
+
+// GrowthWith also counts what no event tells of open files: a write that is still under way, and a file with no name left.
+func (w *Workspace) GrowthWith(open []unix.Stat_t) int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sync()
-	return w.index.used - w.baseline
+	unseen := map[identity]int64{}
+	for _, stat := range open {
+		id := identity{stat.Dev, stat.Ino}
+		if node, known := w.index.inodes[id]; known || stat.Nlink == 0 && stat.Dev == w.device {
+			unseen[id] = max(0, stat.Blocks*512-node.bytes)
+		}
+	}
+	growth := w.index.used - w.baseline
+	for _, bytes := range unseen {
+		growth += bytes
+	}
+	return growth
+}
+
+// Distrust makes the next look take in every file, whatever the events say.
+func (w *Workspace) Distrust() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.index.distrusted = true
+}
+
+// LargestFile is the size of the largest file that the workspace has been seen to hold.
+func (w *Workspace) LargestFile() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sync()
+	return w.index.largest
 }
 
 // Free is the room on the workspace's file system, which is far cheaper to learn than its growth.
@@ -113,13 +143,6 @@ func (w *Workspace) Free() int64 {
 	var fs unix.Statfs_t
 	_ = unix.Fstatfs(w.fd(), &fs) // without it, growth is still measured now and then
 	return int64(fs.Bfree) * fs.Bsize
-}
-
-// Device is the workspace's file system.
-func (w *Workspace) Device() uint64 {
-	var stat unix.Stat_t
-	_ = unix.Fstat(w.fd(), &stat) // of a descriptor that is open
-	return stat.Dev
 }
 
 // Names lists the top of the workspace.

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from types import ModuleType, TracebackType
     from typing import Any
 
-show: "Callable[[dict[str, bytes]], None]"  # from the runner
+show: "Callable[[dict[str, bytes]], None]" = globals()["show"]  # from the runner
 
 REPRESENTATIONS = {
     "image/png": "_repr_png_",

@@ -45,9 +45,9 @@ def show(forms: "dict[str, bytes]") -> None:
 
 def load_rich() -> "Any":
     module = Module("kern_rich")
+    vars(module)["show"] = show
     with open("/cell/rich.py", "rb") as source:
         exec(compile(source.read(), source.name, "exec"), vars(module))
-    vars(module)["show"] = show
     return module
 
 
@@ -62,7 +62,7 @@ def interrupt(_number: int, _frame: "FrameType | None") -> None:
 def compile_cell(source: str, path: str) -> "tuple[CodeType, CodeType | None]":
     """Splits off the last expression, unless a semicolon follows it."""
     tree: Any = compile(source, path, "exec", _ast.PyCF_ONLY_AST | TOP_LEVEL_AWAIT, True)
-    last = None
+    last: Any = None
     if tree.body and isinstance(tree.body[-1], _ast.Expr):
         node: Any = tree.body[-1]
         if not source.split("\n")[node.end_lineno - 1].encode()[node.end_col_offset :].lstrip().startswith(b";"):
@@ -115,7 +115,7 @@ def flush(*files: "Any") -> None:
 def finalize(scope: "dict[str, Any]", modules_before: int) -> None:
     """Does what a cell could see of the interpreter's own exit, which takes far longer than a brief cell."""
     atexit._run_exitfuncs()
-    scopes = [scope, *map(vars, rich.workspace_modules(modules_before).values())]
+    scopes: list[Any] = [scope, *map(vars, rich.workspace_modules(modules_before).values())]
     # Data goes first, newest first, so that a file is closed before the one that it wraps, and __del__ finds its imports.
     for each in scopes:
         for name in reversed(list(each)):

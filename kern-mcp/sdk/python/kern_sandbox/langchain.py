@@ -59,7 +59,9 @@ def code_tool(
 def _message(reply: Message, images: bool) -> tuple[Any, Result]:
     blocks = reply.pop("content")
     if images:
-        content = [b if b["type"] == "text" else {"type": "image", "base64": b["data"], "mime_type": b["mimeType"]} for b in blocks]
+        content = [
+            b if b["type"] == "text" else {"type": "image", "base64": b["data"], "mime_type": b["mimeType"]} for b in blocks
+        ]
         return content, parse_result(reply)
     return "\n".join(b.get("text", "[kern: an image, which you cannot see]") for b in blocks), parse_result(reply)
 

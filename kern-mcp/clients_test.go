@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"kern/lib/kerntest"
+)
+
+func TestGoClient(t *testing.T) {
+	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"} {
+		t.Run(revision, func(t *testing.T) {
+			long, cancel := context.WithCancel(t.Context())
+			client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
+				ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { cancel() },
+			})
+			session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: user(t).command()}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+			must(t, err)
+			equal(t, "the revision", session.InitializeResult().ProtocolVersion, revision)
+			list, err := session.ListTools(t.Context(), nil)
+			must(t, err)
+			equal(t, "tools", len(list.Tools), 4)
+
+			sleep := &mcp.CallToolParams{Name: "run_code", Arguments: object{"code": "sleep 600", "language": "sh"}}
+			sleep.SetProgressToken("sleep")
+			_, err = session.CallTool(long, sleep)
+			equal(t, "progress led to a cancellation", errors.Is(err, context.Canceled), true)
+
+			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run_code", Arguments: object{"code": chart + "print('drawn')"}})
+			must(t, err)
+			equal(t, "the text", result.Content[0].(*mcp.TextContent).Text, "drawn")
+			isChart(t, result.Content[1].(*mcp.ImageContent).Data)
+			equal(t, "the frame", result.Content[2].(*mcp.TextContent).Text, frame(0))
+
+			_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_files", Arguments: object{"depth": 1}})
+			if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || refusal.Code != -32602 {
+				t.Errorf("an unknown argument gave %v", err)
+			}
+			must(t, session.Close())
+		})
+	}
+}
+
+var sdkTools = sync.OnceValues(func() ([]byte, error) {
+	cmd := exec.Command("../scripts/sdk-tools")
+	cmd.Stderr = os.Stderr
+	return cmd.Output()
+})
+
+// withSDKs copies the SDKs to the home folder, since the account may be unable to enter the checkout, and gives it their tools.
+func withSDKs(t *testing.T) login {
+	l := user(t)
+	printed, err := sdkTools()
+	must(t, err)
+	tools := strings.TrimSpace(string(printed))
+	must(t, os.CopyFS(l.Path("sdk"), os.DirFS("sdk")))
+	must(t, os.Symlink(filepath.Join(tools, "checks/node_modules"), l.Path("node_modules")))
+	l.Env = append(l.Env, "PATH="+kerntest.Bin+":"+tools+"/bin:/usr/bin:/bin", "PYTHONPATH="+l.Path("sdk/python"))
+	return l
+}
+
+func TestTypeScriptClient(t *testing.T) {
+	withSDKs(t).Shell("node --test sdk/checks/client.test.js").Exits(0)
+}
+
+func TestNodeSDK(t *testing.T) {
+	withSDKs(t).Shell("node --test sdk/node/test/sandbox.test.js").Exits(0)
+}
+
+func TestPythonSDK(t *testing.T) {
+	for _, part := range []string{"sandbox", "async", "langchain"} {
+		t.Run(part, func(t *testing.T) {
+			withSDKs(t).Shell(`python3 "$1"`, "sdk/python/tests/test_"+part+".py").Exits(0).Says("\nOK\n")
+		})
+	}
+}
+
+// The packages carry these verbs, and the SDKs take them before any on PATH.
+func TestSDKsFindTheExecutablesThatTheyCarry(t *testing.T) {
+	l := withSDKs(t)
+	must(t, os.Chmod(l.Path("sdk/python/kern_sandbox"), 0o777))
+	must(t, os.Chmod(l.Path("sdk/node"), 0o777))
+	const both = `PATH=${PATH#*:}
+		python3 -c 'from kern_sandbox import run_code; print(run_code("1").success)' || true
+		node --input-type=module -e 'import { runCode } from "./sdk/node/index.js"; console.log((await runCode("1")).success)' || true`
+	equal(t, "refusals", strings.Count(l.Shell(both).Prints().Stderr, "SandboxError: kern-mcp is neither in this package nor on PATH"), 2)
+	l.Shell(`for bin in sdk/python/kern_sandbox/bin sdk/node/bin/linux-$(node -p process.arch); do
+			mkdir -p $bin; cp "$1"/kern-{mcp,box,init} $bin
+		done
+		`+both, kerntest.Bin).Prints("True", "true")
+}
