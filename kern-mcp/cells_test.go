@@ -22,6 +22,9 @@ func TestPython(t *testing.T) {
 	s.python("class A:\n  def _repr_markdown_(self): return '**b**'\nA()").shows("**b**")
 	s.python("print(__name__)").shows("__main__")
 	s.python("import multiprocessing as m\ndef f(x): return x * x\nwith m.Pool(2) as p: print(p.map(f, [2, 3]))").shows("[4, 9]")
+	s.python("import multiprocessing as m\ndef f(x): return -x\nif __name__ == '__main__':\n  with m.get_context('spawn').Pool(1) as p: print(p.map(f, [2]))").
+		shows("[-2]")
+	s.python("import os; os.closerange(3, 100)").shows()
 	s.python("import pickle, dataclasses\n@dataclasses.dataclass\nclass P: x: int\npickle.loads(pickle.dumps(P(1)))").shows("P(x=1)")
 	s.python("input()").exits(1).says("EOFError")
 	s.python("raise SystemExit(3)").exits(3)

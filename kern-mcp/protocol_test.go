@@ -113,6 +113,8 @@ func TestBadLinesDoNotEndTheServer(t *testing.T) {
 	for _, id := range []string{`0`, `-7`, `1.5`, `"1"`, `""`, `"\u0000x"`, `123456789012345678901234567890`} {
 		s.send(request(json.RawMessage(id), "ping", nil))
 		equal(t, "the id", string(s.receive().ID), id)
+		s.send(cell(json.RawMessage(id), "'x' * 9000"))
+		equal(t, "the id of a large reply", string(s.receive().ID), id)
 	}
 	s.send(`{"jsonrpc": "2.0", "id": 5, "result": {}}`)
 	s.send(`{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 77}}`)

@@ -152,9 +152,13 @@ func TestEgressAndNotes(t *testing.T) {
 	s.python(fmt.Sprintf(fetch, "203.0.113.2")).exits(1)
 	s.finish()
 
-	s = l.serveInWorld("EGRESS_ALLOW=one.test", "QUIET=0")
-	s.python(fmt.Sprintf(fetch, "two.test")).exits(1).says(`[kern: egress denied: the name "two.test"`)
-	s.finish()
+	for _, kernel := range []string{"KERNEL=0", "KERNEL=1"} {
+		s = l.serveInWorld("EGRESS_ALLOW=one.test", "QUIET=0", kernel)
+		r := s.python("import os, time; os.system('nslookup two.test >/dev/null 2>&1'); time.sleep(0.3)")
+		r.exits(0).says(`[kern: egress denied: the name "two.test"`)
+		s.python("1").shows("1")
+		s.finish()
+	}
 }
 
 func TestSetup(t *testing.T) {

@@ -132,6 +132,24 @@ func TestKernel(t *testing.T) {
 	s.python("'again'").shows("'again'")
 }
 
+func TestAFullWorkspaceStopsAnIdleKernelButKeepsItsVariables(t *testing.T) {
+	l := user(t)
+	s := l.serve("KERNEL=1", "WORKSPACE=w", "WORKSPACE_MAX_MB=2")
+	s.python(`import os, threading, time
+def fill():
+    while not os.path.exists('go'): time.sleep(0.01)
+    open('f', 'wb').write(bytes(3 * 2**20))
+x = 1; threading.Thread(target=fill).start()`).shows()
+	l.WriteFile("w/go", "", 0o644)
+	kerntest.Eventually(t, "the interpreter is stopped", func() bool {
+		return slices.ContainsFunc(kerntest.Descendants(s.cmd.Process.Pid), func(pid int) bool {
+			stat, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/stat"))
+			return strings.Contains(string(stat), "(python3) T")
+		})
+	})
+	s.python("os.remove('f'); x").exits(0).says("1\n")
+}
+
 func TestKernelShowsEachChartOnce(t *testing.T) {
 	s := user(t).serve("KERNEL=1")
 	isChart(t, s.python(chart + "None").shows("<image>").Content[0].Data)

@@ -28,7 +28,9 @@ def server(**settings: object) -> Iterator[Callable[..., Any]]:
         def call(code: str, language: str = "python", fault: str | None = None) -> Any:
             assert process.stdin and process.stdout
             params = {"name": "run_code", "arguments": {"code": code, "language": language}}
-            print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}), file=process.stdin, flush=True)
+            print(
+                json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}), file=process.stdin, flush=True
+            )
             result = json.loads(process.stdout.readline())["result"]
             assert result["isError"] == bool(fault) and result["structuredContent"]["fault"] == fault, result
             return result
@@ -77,12 +79,15 @@ def over_stdio() -> None:
         table("print(1) over stdio, back to back", 0, 8, subjects)
         table("A chart, 2 s apart", 2, 2, {"KERN_MCP_PREWARM=0": lambda: cold(CHART), "default": lambda: warm(CHART)})
         for language, code in ("sh", "echo 1"), ("node", "console.log(1)"):
-            pair: dict[str, Call] = {"KERN_MCP_PREWARM=0": partial(cold, code, language), "default": partial(warm, code, language)}
+            pair: dict[str, Call] = {
+                "KERN_MCP_PREWARM=0": partial(cold, code, language),
+                "default": partial(warm, code, language),
+            }
             table(f"{code}, 150 ms apart", 0.15, 3, pair)
-        flood = ["head", "-c", "1000000000", "/dev/zero"]
+        flood = "dd if=/dev/zero bs=100000 count=10000 2>/dev/null"
         outputs: dict[str, Call] = {
-            "a pipe to cat, with no box": lambda: subprocess.run(f"{' '.join(flood)} | cat >/dev/null", shell=True, check=True),
-            "run_code": lambda: warm(" ".join(flood), "sh"),
+            "a pipe to cat, with no box": lambda: subprocess.run(f"{flood} | cat >/dev/null", shell=True, check=True),
+            "run_code": lambda: warm(flood, "sh"),
         }
         table("1 GB of output", 0.15, 1, outputs, 3)
 

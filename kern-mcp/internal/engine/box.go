@@ -38,7 +38,7 @@ type box struct {
 	ended      chan struct{}
 	endedEvent step.Event
 	status     status // once it has ended
-	notes      clip   // likewise
+	notes      notes
 
 	mu     sync.Mutex // guards what follows, which signals need
 	pidfd  int        // of PID 1, or 0
@@ -56,9 +56,30 @@ type status struct {
 	Error    string `json:"error"`
 }
 
+// notes are what kern box has said on its stderr.
+type notes struct {
+	mu   sync.Mutex
+	said clip
+}
+
+func (n *notes) Write(p []byte) (int, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.said.limit = 4 << 10
+	return n.said.Write(p)
+}
+
+// take returns what is new.
+func (n *notes) take() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	defer func() { n.said = clip{} }()
+	return n.said.output().String()
+}
+
 // startBox returns at once. The caller must call discard.
 func (e *Engine) startBox(k *kind) *box {
-	b := &box{kind: k, booted: make(chan struct{}), ended: make(chan struct{}), notes: clip{limit: 4 << 10}}
+	b := &box{kind: k, booted: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
 		defer close(b.booted)
 		b.bootErr = b.boot(e)
@@ -92,7 +113,7 @@ func (b *box) boot(e *Engine) error {
 	if b.status.ExitCode == cli.ExitNotFound {
 		return fmt.Errorf("the image has no %s; choose one that has, with KERN_MCP_IMAGE or the image option", cmp.Or(b.missing(), b.kind.name))
 	}
-	said := strings.TrimSpace(early.stderr.output().String() + b.notes.output().String())
+	said := strings.TrimSpace(early.stderr.output().String() + b.notes.take())
 	return fmt.Errorf("a box cannot start: %s", cmp.Or(b.status.Error, said, err.Error()))
 }
 

@@ -12,8 +12,8 @@ import (
 const (
 	writeRate   = 8 << 30 // bytes a second
 	shortestNap = time.Millisecond
-	longestNap  = 50 * time.Millisecond
-	// Free space vouches for the workspace for at most this long, since others may be freeing what a cell takes.
+	longestNap  = 250 * time.Millisecond
+	// Free space vouches for the workspace only this long, or for one nap, since others may be freeing what a cell takes.
 	longestTrust = 100 * time.Millisecond
 	// A measurement that nothing has prompted pauses the box only if it takes this long.
 	quickMeasurement = 2 * time.Millisecond
@@ -24,8 +24,8 @@ func (e *Engine) overCap(growth, atStart int64) bool {
 	return e.Workspace.Cap > 0 && growth > max(e.Workspace.Cap, atStart)
 }
 
-// guard kills the box once the workspace is over its cap, until stop is called.
-func (e *Engine) guard(b *box, atStart int64) (stop func()) {
+// guard calls full once the workspace is over its cap, unless stop is called first.
+func (e *Engine) guard(b *box, atStart int64, full func()) (stop func()) {
 	w := e.Workspace
 	if w.Cap == 0 {
 		return func() {}
@@ -53,7 +53,7 @@ func (e *Engine) guard(b *box, atStart int64) (stop func()) {
 					sum, nextSearch = growth+free, time.Now().Add(4*time.Since(began))
 				}
 				if growth > allowed {
-					b.kill(FaultWorkspaceFull)
+					full()
 					return
 				}
 				b.resume()

@@ -57,8 +57,8 @@ func (k *Kernel) Run(ctx context.Context, r Request) (*Result, error) {
 	if killing != nil && !killing.Stop() || b.killedFor() != "" {
 		<-b.ended
 	}
-	k.stopGuard = e.guard(b, e.Workspace.Growth())
-	if err != nil { // nobody hears this result, so the next one tells of any loss
+	k.stopGuard = e.guard(b, e.Workspace.Growth(), b.pause) // no more, since another box may be to blame
+	if err != nil {                                         // nobody hears this result, so the next one tells of any loss
 		return nil, err
 	}
 	result.Notes = append(notes, result.Notes...)
@@ -75,6 +75,7 @@ func (k *Kernel) Run(ctx context.Context, r Request) (*Result, error) {
 func (k *Kernel) revive(ctx context.Context) (notes []string, err error) {
 	if k.box != nil {
 		k.stopGuard()
+		k.box.resume()
 		if k.stopGuard = func() {}; !isClosed(k.box.ended) && k.box.killedFor() == "" {
 			return nil, nil
 		}

@@ -90,7 +90,7 @@ func (e *Engine) runCell(ctx context.Context, b *box, r *Request, log *workspace
 		defer close(expired)
 		expire()
 	})
-	stopGuard := e.guard(b, log.Growth)
+	stopGuard := e.guard(b, log.Growth, func() { b.kill(FaultWorkspaceFull) })
 
 	event := b.pump(&c)
 	for event == eventReady { // only a cell can have said that now
@@ -128,6 +128,13 @@ func (b *box) feed(stdin io.Reader) {
 // conclude gives the result its exit code and fault, and kern's notes, which are whole only once the box has ended.
 func (e *Engine) conclude(result *Result, b *box, r *Request, done bool, exitCode int) {
 	reason := b.killedFor()
+	if !e.Settings.Quiet {
+		defer func() {
+			for line := range strings.Lines(b.notes.take()) {
+				result.Notes = append(result.Notes, strings.TrimPrefix(strings.TrimSpace(line), "kern: "))
+			}
+		}()
+	}
 	if done && reason == "" && (e.Settings.Quiet || r.keep) {
 		result.ExitCode = exitCode
 		return
@@ -141,11 +148,6 @@ func (e *Engine) conclude(result *Result, b *box, r *Request, done bool, exitCod
 		result.ExitCode, result.Fault = exitCode, ""
 	case reason != "" && (result.Fault == FaultKilled || reason == FaultWorkspaceFull):
 		result.ExitCode, result.Fault = exitKilled, reason
-	}
-	if !e.Settings.Quiet {
-		for line := range strings.Lines(b.notes.output().String()) {
-			result.Notes = append(result.Notes, strings.TrimPrefix(strings.TrimSpace(line), "kern: "))
-		}
 	}
 }
 

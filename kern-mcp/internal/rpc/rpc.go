@@ -28,7 +28,8 @@ func (c *Call) ForbidNullIDs(forbid bool) { c.stream.noNullID = forbid }
 
 // Notify sends a notification.
 func (c *Call) Notify(method string, params any) {
-	_ = c.conn.Notify(context.Background(), method, params) // a broken stream ends the server
+	line, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "method": method, "params": params}) // of this program's own values
+	c.stream.send(line)
 }
 
 // A Handler gets the requests in order and must not wait. It returns a result or, for slow work, a Later.
@@ -52,7 +53,11 @@ func NoMethod(method string) error {
 	return Refuse(jsonrpc2.CodeMethodNotFound, "there is no method %.80q", method)
 }
 
-const maxPending = 4096
+const (
+	maxPending = 4096
+	// jsonrpc2 reads a result through three more times on its way out, which a large one is spared.
+	largeResult = 8 << 10
+)
 
 type server struct {
 	handle Handler
@@ -139,8 +144,15 @@ func (s *server) notice(call *Call) {
 // reply disregards errors, since a broken stream ends the server.
 func (s *server) reply(call *Call, id jsonrpc2.ID, result any, err error) {
 	defer close(call.Done)
+	var encoded json.RawMessage
 	if err == nil {
-		_ = call.conn.Reply(s.ctx, id, result)
+		encoded, err = json.Marshal(result)
+	}
+	if err == nil && len(encoded) > largeResult {
+		s.stream.sendResult(id, encoded)
+		return
+	} else if err == nil {
+		_ = call.conn.Reply(s.ctx, id, encoded)
 		return
 	}
 	coded, ok := errors.AsType[*jsonrpc2.Error](err)

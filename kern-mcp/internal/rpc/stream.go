@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -163,16 +165,29 @@ func (s *stream) WriteObject(v any) error {
 	}
 	var reply map[string]json.RawMessage
 	var id jsonrpc2.ID
-	if json.Unmarshal(line, &reply) != nil || json.Unmarshal(reply["id"], &id) != nil {
-		s.write(line) // a notification
-		return nil
+	if err := errors.Join(json.Unmarshal(line, &reply), json.Unmarshal(reply["id"], &id)); err != nil {
+		return err
 	}
-	if raw, odd := bytes.CutPrefix([]byte(id.Str), []byte(oddID)); odd {
-		reply["id"] = raw
-		line, _ = json.Marshal(reply) // of valid parts
-	}
+	reply["id"] = rawID(id)
+	line, _ = json.Marshal(reply) // of valid parts
 	s.answer(id, line)
 	return nil
+}
+
+// rawID is an id as the client gave it.
+func rawID(id jsonrpc2.ID) json.RawMessage {
+	raw, odd := bytes.CutPrefix([]byte(id.Str), []byte(oddID))
+	if !odd {
+		raw, _ = id.MarshalJSON() // a string or a number
+	}
+	return raw
+}
+
+func (s *stream) sendResult(id jsonrpc2.ID, result json.RawMessage) {
+	line := slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), rawID(id), []byte(`,"result":`), result, []byte("}"))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answer(id, line)
 }
 
 // skip says that a request will get no reply.

@@ -145,6 +145,10 @@ def rehearse() -> None:
 rehearsal: "dict[str, Any]" = {"sink": _io.StringIO()}
 
 
+class Main(Module):  # type: ignore[misc,valid-type]
+    """A cell has no __file__, beside which it might save its work. The module has, for multiprocessing to start children from."""
+
+
 def serve() -> None:
     for number, (path, flags) in enumerate([("/dev/null", os.O_RDONLY), ("/cell/out", os.O_WRONLY), ("/cell/err", os.O_WRONLY)]):
         opened = os.open(path, flags)
@@ -154,8 +158,8 @@ def serve() -> None:
     vars(builtins)["display"] = rich.display
     sys.meta_path.insert(0, rich.PyplotFinder())
     sys.path[:] = filter(None, sys.path)
-    main = sys.modules["__main__"] = Module("__main__")
-    scope = vars(main)
+    main = sys.modules["__main__"] = Main("__main__")
+    scope: dict[str, Any] = main.__dict__
     scope["__builtins__"] = builtins
     rehearse()
     emit(b"ready\n")
@@ -168,6 +172,8 @@ def serve() -> None:
         emit(b"ready\n")
         verb, _, path = read(requests, 256).decode().strip().partition(" ")
     sys.path.insert(0, "")
+    if verb == "run":
+        Main.__file__ = path
     modules_before = len(sys.modules)
     while verb:
         sys.path_importer_cache.pop(WORKSPACE, None)
@@ -179,7 +185,10 @@ def serve() -> None:
             finalize(scope, modules_before)
             end_others()
         flush(sys.stdout, sys.stderr)
-        emit(b"done %d\n" % code)
+        try:
+            emit(b"done %d\n" % code)
+        except OSError:  # the cell has closed the pipe
+            sys.exit(code)
         verb, _, path = read(requests, 256).decode().strip().partition(" ")
 
 
