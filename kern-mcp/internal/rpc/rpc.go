@@ -19,12 +19,17 @@ type Call struct {
 	Params json.RawMessage // never empty
 	Done   chan struct{}   // closed after the reply, or in place of one
 
-	conn *jsonrpc2.Conn
+	conn   *jsonrpc2.Conn
+	stream *stream
 }
+
+// ForbidNullIDs says whether later errors leave out an id that cannot be read, where JSON-RPC has null. Only a Handler may call it.
+func (c *Call) ForbidNullIDs(forbid bool) { c.stream.noNullID = forbid }
 
 // Notify sends a notification.
 func (c *Call) Notify(method string, params any) {
-	_ = c.conn.Notify(context.Background(), method, params) // a broken stream ends the server
+	line, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "method": method, "params": params}) // of this program's own values
+	c.stream.send(line)
 }
 
 // A Handler gets the requests in order and must not wait. It returns a result or, for slow work, a Later.
@@ -48,7 +53,11 @@ func NoMethod(method string) error {
 	return Refuse(jsonrpc2.CodeMethodNotFound, "there is no method %.80q", method)
 }
 
-const maxPending = 4096
+const (
+	maxPending = 4096
+	// jsonrpc2 reads a result through three more times on its way out, which a large one is spared.
+	largeResult = 8 << 10
+)
 
 type server struct {
 	handle Handler
@@ -74,7 +83,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, patient bool, handl
 }
 
 func (s *server) Handle(_ context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
-	call := &Call{Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn}
+	call := &Call{Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn, stream: s.stream}
 	if request.Params != nil && string(*request.Params) != "null" {
 		call.Params = *request.Params
 	}
@@ -135,8 +144,15 @@ func (s *server) notice(call *Call) {
 // reply disregards errors, since a broken stream ends the server.
 func (s *server) reply(call *Call, id jsonrpc2.ID, result any, err error) {
 	defer close(call.Done)
+	var encoded json.RawMessage
 	if err == nil {
-		_ = call.conn.Reply(s.ctx, id, result)
+		encoded, err = json.Marshal(result)
+	}
+	if err == nil && len(encoded) > largeResult {
+		s.stream.sendResult(id, encoded)
+		return
+	} else if err == nil {
+		_ = call.conn.Reply(s.ctx, id, encoded)
 		return
 	}
 	coded, ok := errors.AsType[*jsonrpc2.Error](err)

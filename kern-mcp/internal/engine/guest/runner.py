@@ -45,9 +45,9 @@ def show(forms: "dict[str, bytes]") -> None:
 
 def load_rich() -> "Any":
     module = Module("kern_rich")
+    vars(module)["show"] = show
     with open("/cell/rich.py", "rb") as source:
         exec(compile(source.read(), source.name, "exec"), vars(module))
-    vars(module)["show"] = show
     return module
 
 
@@ -62,7 +62,7 @@ def interrupt(_number: int, _frame: "FrameType | None") -> None:
 def compile_cell(source: str, path: str) -> "tuple[CodeType, CodeType | None]":
     """Splits off the last expression, unless a semicolon follows it."""
     tree: Any = compile(source, path, "exec", _ast.PyCF_ONLY_AST | TOP_LEVEL_AWAIT, True)
-    last = None
+    last: Any = None
     if tree.body and isinstance(tree.body[-1], _ast.Expr):
         node: Any = tree.body[-1]
         if not source.split("\n")[node.end_lineno - 1].encode()[node.end_col_offset :].lstrip().startswith(b";"):
@@ -115,7 +115,7 @@ def flush(*files: "Any") -> None:
 def finalize(scope: "dict[str, Any]", modules_before: int) -> None:
     """Does what a cell could see of the interpreter's own exit, which takes far longer than a brief cell."""
     atexit._run_exitfuncs()
-    scopes = [scope, *map(vars, rich.workspace_modules(modules_before).values())]
+    scopes: list[Any] = [scope, *map(vars, rich.workspace_modules(modules_before).values())]
     # Data goes first, newest first, so that a file is closed before the one that it wraps, and __del__ finds its imports.
     for each in scopes:
         for name in reversed(list(each)):
@@ -145,6 +145,10 @@ def rehearse() -> None:
 rehearsal: "dict[str, Any]" = {"sink": _io.StringIO()}
 
 
+class Main(Module):  # type: ignore[misc,valid-type]
+    """A cell has no __file__, beside which it might save its work. The module has, for multiprocessing to start children from."""
+
+
 def serve() -> None:
     for number, (path, flags) in enumerate([("/dev/null", os.O_RDONLY), ("/cell/out", os.O_WRONLY), ("/cell/err", os.O_WRONLY)]):
         opened = os.open(path, flags)
@@ -154,8 +158,8 @@ def serve() -> None:
     vars(builtins)["display"] = rich.display
     sys.meta_path.insert(0, rich.PyplotFinder())
     sys.path[:] = filter(None, sys.path)
-    main = sys.modules["__main__"] = Module("__main__")
-    scope = vars(main)
+    main = sys.modules["__main__"] = Main("__main__")
+    scope: dict[str, Any] = main.__dict__
     scope["__builtins__"] = builtins
     rehearse()
     emit(b"ready\n")
@@ -168,6 +172,8 @@ def serve() -> None:
         emit(b"ready\n")
         verb, _, path = read(requests, 256).decode().strip().partition(" ")
     sys.path.insert(0, "")
+    if verb == "run":
+        Main.__file__ = path
     modules_before = len(sys.modules)
     while verb:
         sys.path_importer_cache.pop(WORKSPACE, None)
@@ -179,7 +185,10 @@ def serve() -> None:
             finalize(scope, modules_before)
             end_others()
         flush(sys.stdout, sys.stderr)
-        emit(b"done %d\n" % code)
+        try:
+            emit(b"done %d\n" % code)
+        except OSError:  # the cell has closed the pipe
+            sys.exit(code)
         verb, _, path = read(requests, 256).decode().strip().partition(" ")
 
 
