@@ -58,11 +58,14 @@ func (a attendance) attend(s *stack.Stack, p *plan.Stack, o stack.UpOptions) err
 	if err != nil && len(started) == 0 && ctx.Err() == nil { // it was refused, and the stack is as it was
 		return err
 	}
+	running := true
 	if s.Unlock(); err == nil {
-		err = a.awaitEnd(ctx, s, p, started)
-		cli.Report(s.Lock())
+		running, err = a.awaitEnd(ctx, s, p, started)
 	}
-	cli.Report(s.Stop(chosen(), o.StopFlags...))
+	if running {
+		cli.Report(s.Lock())
+		cli.Report(s.Stop(chosen(), o.StopFlags...))
+	}
 	if logErr := view.Finish(); cli.ExitCode(err) == 0 && logErr != nil {
 		return logErr
 	}
@@ -77,7 +80,6 @@ func onInterrupt(end func(error), kill func()) {
 			signal.Notify(signals, kind)
 		}
 	}
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // so that a reader who leaves is an error, and stops the stack too
 	first := (<-signals).(unix.Signal)
 	cli.Notice("stopping the stack; interrupt again to kill it")
 	end(&cli.Exit{Code: cli.ExitSignalBase + int(first)})
@@ -86,8 +88,8 @@ func onInterrupt(end func(error), kill func()) {
 	}
 }
 
-// awaitEnd waits until the stack is to be stopped, and returns what to exit with.
-func (a attendance) awaitEnd(ctx context.Context, s *stack.Stack, p *plan.Stack, members []stack.Member) error {
+// awaitEnd waits until the stack has ended or is to be stopped, and returns what to exit with.
+func (a attendance) awaitEnd(ctx context.Context, s *stack.Stack, p *plan.Stack, members []stack.Member) (running bool, _ error) {
 	type ending struct {
 		stack.Member
 		err error
@@ -103,7 +105,7 @@ func (a attendance) awaitEnd(ctx context.Context, s *stack.Stack, p *plan.Stack,
 	for range members {
 		ended := <-endings
 		if ended.err != nil {
-			return ended.err
+			return true, ended.err
 		}
 		code := ended.Status.ExitCode
 		cli.Notice("%s exited with code %d", ended.Name, code)
@@ -113,14 +115,14 @@ func (a attendance) awaitEnd(ctx context.Context, s *stack.Stack, p *plan.Stack,
 		switch {
 		case ended.Service() != a.codeFrom && isStep(p, ended.Service()):
 		case code != 0 && (a.codeFrom != "" || a.abortOnExit), a.codeFrom != "" && awaited == 0, a.abortOnExit && a.codeFrom == "":
-			return &cli.Exit{Code: code}
+			return true, &cli.Exit{Code: code}
 		case a.abortOnExit && ended.Service() != a.codeFrom:
-			return fmt.Errorf("%s ended before %s had", ended.Name, a.codeFrom)
+			return true, fmt.Errorf("%s ended before %s had", ended.Name, a.codeFrom)
 		case code != 0 && firstFailure == nil:
 			firstFailure = &cli.Exit{Code: code}
 		}
 	}
-	return firstFailure
+	return false, firstFailure
 }
 
 // isStep reports whether a service is one that others wait out, so that its end has been judged already.

@@ -15,7 +15,7 @@ func TestConfigIsDockerComposes(t *testing.T) {
 	docker := kerntest.Tools(t, "compose", "docker-compose") + "/docker-compose"
 	l := as(t, kerntest.User)
 	l.Env = append(l.Env, "COMPOSE_PROJECT_NAME=", "FROM_SHELL=shell")
-	l.write("My 100% App/docker-compose.yml", `
+	l.write("My App/docker-compose.yml", `
 		include: [parts/cache.yaml]
 		services:
 			web:
@@ -25,17 +25,19 @@ func TestConfigIsDockerComposes(t *testing.T) {
 				env_file: web.env
 				volumes: ["./src:/src:ro", "data:/data"]
 				depends_on: [cache]
+				secrets: [hidden]
 			debug: {image: busybox, profiles: [debug]}
+		secrets: {hidden: {environment: FROM_SHELL}}
 		volumes: {data: {}, unused: {}}`).
-		write("My 100% App/docker-compose.override.yml", `services: {web: {ports: !override ["9090:80"], command: "sh -c 'a b'"}}`).
-		write("My 100% App/ci.yml", "name: ci-${TAG}\nservices: {web: {labels: [a=b]}}").
-		write("My 100% App/base.yaml", `services: {base: {image: "busybox:${TAG}", healthcheck: {test: "true", interval: 90s}}}`).
-		write("My 100% App/parts/cache.yaml", `services: {cache: {build: ., volumes: ["./conf:/conf"]}}`).
-		write("My 100% App/.env", "TAG=1").write("My 100% App/other.env", "TAG=2").write("My 100% App/web.env", "FILED=${TAG}").write("My 100% App/src/f", "")
+		write("My App/docker-compose.override.yml", `services: {web: {ports: !override ["9090:80"], command: "sh -c 'a b'"}}`).
+		write("My App/ci.yml", "name: ci-${TAG}\nservices: {web: {labels: [a=b]}}").
+		write("My App/base.yaml", `services: {base: {image: "busybox:${TAG}", healthcheck: {test: "true", interval: 90s}}}`).
+		write("My App/parts/cache.yaml", `services: {cache: {build: ., volumes: ["./conf:/conf"]}}`).
+		write("My App/.env", "TAG=1").write("My App/other.env", "TAG=2").write("My App/web.env", "FILED=${TAG}").write("My App/src/f", "")
 	for _, args := range []string{"", "--profile debug", "-p named", "--env-file ../other.env", "-f ../docker-compose.yml -f ../ci.yml"} {
 		var ours, theirs any
 		for target, program := range map[*any]string{&ours: "kern compose", &theirs: docker} {
-			if err := json.Unmarshal([]byte(l.Shell(`cd "My 100% App/src"; $1 $2 config --format json`, program, args).Exits(0).Stdout), target); err != nil {
+			if err := json.Unmarshal([]byte(l.Shell(`cd "My App/src"; $1 $2 config --format json`, program, args).Exits(0).Stdout), target); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -43,15 +45,15 @@ func TestConfigIsDockerComposes(t *testing.T) {
 			t.Errorf("with %q kern has\n%v\nand Docker Compose\n%v", args, ours, theirs)
 		}
 	}
-	l.Shell(`cd "My 100% App"; c config >../whole.yaml; c config --services; c config --volumes; c config --profiles; c config --images; c - config <../whole.yaml | cmp - ../whole.yaml`).
-		Prints("cache", "web", "data", "debug", "my100app-cache", "busybox:1")
+	l.Shell(`cd "My App"; c config >../whole.yaml; c config --services; c config --volumes; c config --profiles; c config --images; c - config <../whole.yaml | cmp - ../whole.yaml`).
+		Prints("cache", "web", "data", "debug", "myapp-cache", "busybox:1")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	l := user(t)
 	for name, text := range map[string]string{
 		"compose.yaml": "services:\n  app:\n    image: busybox\n    environment: {OUT: \"${W}\"}\n    command: |\n      sh -c 'echo \"[$$OUT]\"'\n",
-		"stack.toml":   "[box.app]\nimage = \"busybox\"\nenv = { OUT = \"${W}\" }\ncommand = \"\"\"\nsh -c 'echo \"[$OUT]\"'\n\"\"\"\n",
+		"stack.toml":   "[box.app]\nimage = \"busybox\"\nenv = { OUT = \"${W}\" }\ncommand = ['sh', '-c', '''\necho \"[$OUT]\"\n''']\n",
 	} {
 		for _, save := range []func(string) string{strings.Clone, func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }} {
 			l.WriteFile(name, save(text), 0o644)
@@ -63,6 +65,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFiles(t *testing.T) {
 	l := user(t)
+	l.Env = append(l.Env, "COMPOSE_PROJECT_NAME=")
 	l.compose("up").Refuses("there is no compose.yaml")
 	l.compose("absent.yaml", "up").Refuses("absent.yaml", "no such file")
 	l.compose("dwon").Refuses("did you mean 'kern compose down'?")
@@ -72,6 +75,8 @@ func TestBadFiles(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
 	for text, phrase := range map[string]string{
+		"services:\n\ta: {}": "line 2 is indented with a tab",
+		"name: Магазин\nservices: {a: {image: busybox}}": "cannot name a stack",
 		"services:\n  a: b: c":                                            "line 2",
 		"services: {a: {image: busybox, prots: []}}":                      "prots",
 		"services: {a: {image: busybox, depends_on: [a]}}":                "cycle",
@@ -81,7 +86,8 @@ func TestBadFiles(t *testing.T) {
 		"services: {a: {image: busybox}}\n" + bomb:                        "alias",
 		"services: {a: {image: x}}\nx-a: " + strings.Repeat("[", 100_000): "depth",
 	} {
-		l.stack(text).compose("up").Shows().Refuses(phrase)
+		l.WriteFile("compose.yaml", text, 0o644)
+		l.compose("up").Shows().Refuses(phrase)
 	}
 	for text, phrase := range map[string]string{
 		"[box.a]\nimage = 'busybox'\nprots = ['80']": `did you mean "ports"?`,
@@ -123,5 +129,6 @@ func TestTOMLAndProfiles(t *testing.T) {
 func TestUnitNamesWhatItWillLack(t *testing.T) {
 	l := user(t).stack(`services: {web: {image: busybox, environment: {KEY: "${KEY}"}}}`)
 	l.Shell(`KEY=hunter2 c systemd >unit; fails grep hunter2 unit`).Prints().Says("KEY from your shell")
+	l.Shell(`mkdir '100% $x'; cp compose.yaml 1*; cd 1*; c systemd | grep ^ExecStart | grep -cF '/100%% $x/compose.yaml" up'`).Prints("1")
 	l.Shell(`KEY=1 c - systemd <compose.yaml`).Refuses("a unit needs files that stay")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"kern/kern-compose/internal/plan"
@@ -28,10 +29,15 @@ func lockMembers(in *invocation, orphansToo bool) (s *stack.Stack, all, chosen [
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if orphansToo || in.NArg() > 0 {
-		all = s.Members()
-	} else if all, err = ownMembers(s); err != nil {
-		return nil, nil, nil, err
+	all = s.Members()
+	// With -p alone, a file that happens to lie here has no say over a stack that is from others.
+	if in.Options.Name != "" && len(in.Files) == 0 && len(all) > 0 && !slices.ContainsFunc(all, s.IsFromFiles) {
+		s.Files = nil
+	}
+	if !orphansToo && in.NArg() == 0 {
+		if all, err = ownMembers(s, all); err != nil {
+			return nil, nil, nil, err
+		}
 	}
 	chosen, err = choose(s, all, in.Args())
 	return s, all, chosen, err

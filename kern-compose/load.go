@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 
 	"kern/kern-compose/internal/plan"
 	"kern/kern-compose/internal/project"
@@ -90,9 +89,8 @@ func choose(s *stack.Stack, members []stack.Member, services []string) ([]stack.
 
 // ownMembers leaves out the boxes that other files have made under the same name, as two files in one folder do,
 // unless these files have their services too.
-func ownMembers(s *stack.Stack) ([]stack.Member, error) {
-	members, files := s.Members(), strings.Join(s.Paths(), ",")
-	if files == "" || !slices.ContainsFunc(members, func(m stack.Member) bool { return m.Files() != files }) {
+func ownMembers(s *stack.Stack, members []stack.Member) ([]stack.Member, error) {
+	if len(s.Files) == 0 || len(stack.Keep(members, s.IsFromFiles)) == len(members) {
 		return members, nil
 	}
 	p, err := load(s, plan.Request{})
@@ -100,7 +98,7 @@ func ownMembers(s *stack.Stack) ([]stack.Member, error) {
 		return nil, err
 	}
 	return stack.Keep(members, func(m stack.Member) bool {
-		own := m.Files() == files || slices.Contains(p.Declared, m.Service())
+		own := s.IsFromFiles(m) || slices.Contains(p.Declared, m.Service())
 		if !own {
 			cli.Notice("leaving the box %s, which is from %s", m.Name, m.Files())
 		}

@@ -12,14 +12,14 @@ func TestSystemdStartsTheStackAtBoot(t *testing.T) {
 	const dir = "it's 100% $odd"
 	l := as(t, kerntest.User).write(dir+"/compose.yaml", politeStack).write(dir+"/limits.yaml", "services: {db: {mem_limit: '${MEMORY}'}}").write(dir+"/.env", "MEMORY=64m")
 	root := kerntest.As(t, kerntest.Root)
-	root.Env = append(root.Env, "WORK="+l.Home)
+	root.Env = append(root.Env, "WORK="+l.Home, "PATH=/usr/sbin:/usr/bin:/sbin:/bin")
 	l.Shell(`cd "$1"; mkdir -p ../.config/systemd/user; c compose.yaml limits.yaml systemd >../.config/systemd/user/kern-shop.service`, dir).Prints().Quietly()
 	const asUser = `user() { runuser -u kerntest -- env XDG_RUNTIME_DIR=/run/user/1001 "$@"; }; `
 	// Lingering has logind start the manager as it does at boot.
 	root.Shell(asUser + `usermod -d "$WORK" kerntest; user HOME="$WORK" SYSTEMD_OFFLINE=1 systemctl --user enable kern-shop; loginctl enable-linger kerntest`).Exits(0)
-	for boot := 1; boot <= 2; boot++ {
+	for _, readyLines := range []string{"2", "4"} {
 		root.Shell(asUser + `systemctl start user@1001; user systemctl --user is-active kern-shop || { journalctl -n 30 _UID=1001; false; }`).Prints("active")
-		l.Shell(`c ps --services; until [ $(c logs | grep -c ready) = $1 ]; do :; done; kern inspect -f '{{.State.Status}}' shop-db-1; kern inspect shop-db-1 | grep -c '"memory": "cgroup"'`, map[int]string{1: "2", 2: "4"}[boot]).
+		l.Shell(`c ps --services; until [ $(c logs | grep -c ready) = $1 ]; do :; done; kern inspect -f '{{.State.Status}}' shop-db-1; kern inspect shop-db-1 | grep -c '"memory": "cgroup"'`, readyLines).
 			Prints("db", "web", "running", "1")
 		root.Shell(`systemctl stop user@1001`).Exits(0)
 		l.Shell(`c ps -q; cat "$1/log/stops"; rm "$1/log/stops"`, dir).Prints("web", "db")

@@ -208,3 +208,10 @@ func TestExecAndRun(t *testing.T) {
 	}
 	l.Shell(`c run -d --name extra web >/dev/null; up | wc -l; c down | sort`).Prints("2", "extra removed", "shop-db-1 removed", "shop-web-1 removed")
 }
+
+func TestAStackByItsNameAlone(t *testing.T) {
+	user(t).stack("services: {here: {image: busybox}}").
+		write("far/compose.yaml", "services: {a: {image: busybox, volumes: [data:/d]}, b: {image: busybox, depends_on: [a]}}\nvolumes: {data: {}}").
+		Shell(`c -p far far/compose.yaml up | true; c -p far ps --services; c -p far down -v`).
+		Prints("a", "b", "far-a-1 removed", "far-b-1 removed", "volume far_data removed").Quietly()
+}

@@ -25,7 +25,7 @@ type converter struct {
 
 func fromTOML(text string) (table, error) {
 	var file table
-	if _, err := toml.Decode(text, &file); err != nil {
+	if _, err := toml.Decode(strings.ReplaceAll(text, "\r\n", "\n"), &file); err != nil {
 		return nil, err
 	}
 	escapeDollars(file)

@@ -20,7 +20,7 @@ const maxName = 128
 func (p *Project) chooseName(flag string) error {
 	if p.Name = cmp.Or(flag, p.Env["COMPOSE_PROJECT_NAME"]); p.Name != "" {
 		if p.Name != normalize(p.Name) {
-			return fmt.Errorf("%.80q cannot name a stack; use up to %d lower-case letters, digits, - and _, starting with a letter or digit", p.Name, maxName)
+			return badName(p.Name)
 		}
 		return nil
 	} else if len(p.Files) == 0 {
@@ -29,7 +29,7 @@ func (p *Project) chooseName(flag string) error {
 	for _, file := range p.Files {
 		name, err := file.name()
 		if err != nil {
-			return fmt.Errorf("%s: %w", file.Path, err)
+			return fmt.Errorf("%s: %w%s", file.Path, err, file.invisibleCause())
 		}
 		p.Name = cmp.Or(name, p.Name)
 	}
@@ -37,10 +37,31 @@ func (p *Project) chooseName(flag string) error {
 		value, set := p.Env[variable]
 		return value, set
 	})
+	// Docker Compose drops what a name cannot have, and the stacks that it has named must keep their names here.
+	if kept := normalize(name); err == nil && name != "" && (kept == "" || p.Files[0].IsTOML() && kept != strings.ToLower(name)) {
+		return badName(name)
+	}
 	if p.Name = cmp.Or(normalize(name), normalize(filepath.Base(p.Dir))); err == nil && p.Name == "" {
 		return fmt.Errorf("the folder %s has no letter or digit to name the stack after; give a name with -p", p.Dir)
 	}
 	return err
+}
+
+func badName(name string) error {
+	return fmt.Errorf("%.80q cannot name a stack; use up to %d letters from a to z, digits, - and _, starting with a letter or digit", name, maxName)
+}
+
+// invisibleCause adds to a parser's error what an editor does not show.
+func (f File) invisibleCause() string {
+	number := 0
+	for line := range bytes.Lines(f.Content) {
+		if number++; bytes.ContainsRune(line, '\u00a0') {
+			return fmt.Sprintf("; line %d has a no-break space, so type a plain one there", number)
+		} else if !f.IsTOML() && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte{'\t'}) {
+			return fmt.Sprintf("; line %d is indented with a tab, and YAML takes only spaces", number)
+		}
+	}
+	return ""
 }
 
 func (f File) name() (string, error) {

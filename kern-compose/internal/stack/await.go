@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
 	"kern/kern-compose/internal/plan"
 	"kern/lib/boxlog"
 	"kern/lib/boxspec"
@@ -120,6 +123,9 @@ func (s *Stack) awaitHealth(ctx context.Context, m Member) error {
 }
 
 func (s *Stack) awaitCondition(ctx context.Context, m Member, condition string) error {
+	if term.IsTerminal(unix.Stderr) && (condition == plan.Completed || condition == plan.Healthy && m.Status.Health != boxstore.Healthy) {
+		cli.Notice("waiting until %s is %s", m.Name, strings.ReplaceAll(strings.TrimPrefix(condition, "service_"), "_", " "))
+	}
 	switch condition {
 	case plan.Healthy:
 		if m.Spec.Service.Health == nil {

@@ -43,6 +43,9 @@ func (m Member) Service() string { return m.Spec.Labels[ServiceLabel] }
 // Files are those that it was made from, with commas between.
 func (m Member) Files() string { return m.Spec.Labels[filesLabel] }
 
+// IsFromFiles reports whether a member was made from the files that the project has now.
+func (s *Stack) IsFromFiles(m Member) bool { return m.Files() == strings.Join(s.Paths(), ",") }
+
 // Number counts a service's boxes from 1. It is 0 for a box of kern compose run.
 func (m Member) Number() int {
 	number, _ := strconv.Atoi(m.Spec.Labels[numberLabel])

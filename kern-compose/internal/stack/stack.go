@@ -9,6 +9,7 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,12 +55,13 @@ const locksFile = ".locks"
 
 // Lock waits until no other command is changing the stack, nor any program that a killed one had started.
 func (s *Stack) Lock() (err error) {
-	dir := filepath.Dir(s.folder())
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	if s.lock, err = os.OpenFile(filepath.Join(dir, locksFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return err
+	if dir := filepath.Dir(s.folder()); s.lock == nil {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		} else if s.lock, err = os.OpenFile(filepath.Join(dir, locksFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+			return err
+		}
+		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a reader of the report who leaves must not cut the change short
 	}
 	if err = s.setLock(unix.F_OFD_SETLK, unix.F_WRLCK); err == unix.EAGAIN {
 		cli.Notice("waiting for another command that is changing the stack %s", s.Name)

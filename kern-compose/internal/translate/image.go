@@ -40,6 +40,8 @@ func (s *service) image() {
 	case !s.accepts("pull_policy", err):
 	case c.Image == imagestore.HostImage && c.Build == nil:
 		s.out.Pull = plan.PullNever
+	case policy == types.PullPolicyIfNotPresent:
+		s.out.Pull = plan.PullMissing
 	case policy == types.PullPolicyRefresh:
 		s.report(plan.Harmless, "pull_policy", "the registry is asked at each up, and only what has changed is fetched")
 		s.out.Pull = plan.PullAlways
