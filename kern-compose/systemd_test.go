@@ -18,7 +18,8 @@ func TestSystemdStartsTheStackAtBoot(t *testing.T) {
 	// Lingering has logind start the manager as it does at boot.
 	root.Shell(asUser + `usermod -d "$WORK" kerntest; user HOME="$WORK" SYSTEMD_OFFLINE=1 systemctl --user enable kern-shop; loginctl enable-linger kerntest`).Exits(0)
 	for _, readyLines := range []string{"2", "4"} {
-		root.Shell(asUser + `systemctl start user@1001; user systemctl --user is-active kern-shop || { journalctl -n 30 _UID=1001; false; }`).Prints("active")
+		root.Shell(asUser + `systemctl start user@1001; user timeout 40 systemctl --user is-system-running --wait >/dev/null || true
+			user systemctl --user is-active kern-shop || { journalctl -n 30 _UID=1001; false; }`).Prints("active")
 		l.Shell(`c ps --services; until [ $(c logs | grep -c ready) = $1 ]; do :; done; kern inspect -f '{{.State.Status}}' shop-db-1; kern inspect shop-db-1 | grep -c '"memory": "cgroup"'`, readyLines).
 			Prints("db", "web", "running", "1")
 		root.Shell(`systemctl stop user@1001`).Exits(0)

@@ -187,7 +187,7 @@ const (
 func withOutput(m Member, failure error) error {
 	var tail []byte
 	log := boxlog.NewReader(m.Dir)
-	if log.Seek(lastLines, time.Time{}) == nil {
+	if log.Seek(lastLines, m.Status.StartedAt) == nil {
 		_ = log.Read(func(_ boxlog.Stream, _ time.Time, output []byte) error { // failure is the error that matters
 			tail = append(tail, output...)
 			tail = tail[max(0, len(tail)-lastBytes):]
