@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -82,6 +83,19 @@ func TestPythonSDK(t *testing.T) {
 			withSDKs(t).Shell(`python3 "$1"`, "sdk/python/tests/test_"+part+".py").Exits(0).Says("\nOK\n")
 		})
 	}
+}
+
+func TestTheManualsExamples(t *testing.T) {
+	l := withSDKs(t)
+	manual, err := os.ReadFile("../docs/sdks.md")
+	must(t, err)
+	examples := regexp.MustCompile("(?s)```(?:python|js)\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	l.Shell(`python3 -c "$1"; head -c 4 chart.png | tail -c 3; echo`, examples[0][1]).Prints("1", "", "3 data.csv", "", "42", "PNG")
+	l.Shell(`python3 -c "$1"`, examples[1][1]).Prints(`['0\n', '1\n', '4\n']`)
+	l.Shell(`mkdir app; npm install --offline --no-audit --no-update-notifier --prefix app --install-links "$PWD/sdk/node" >&2
+		cd app; node --input-type=module -e "$1"`, examples[2][1]).Prints("1", "", "21")
+	l.Shell(`python3 -c "from langchain_core.language_models import FakeListChatModel as F; model = F(responses=[])
+$1"`, examples[3][1]).Exits(0)
 }
 
 // The packages carry these verbs, and the SDKs take them before any on PATH.

@@ -102,6 +102,8 @@ func TestRefusedWorkspaces(t *testing.T) {
 	} {
 		l.Run(l.command("IMAGE=host", "WORKSPACE="+path)).Refuses("is refused", why)
 	}
+	l.Shell(`mkdir -p app/.venv; cp "$(command -v kern-mcp)" app/.venv; KERN_MCP_WORKSPACE=app app/.venv/kern-mcp`).Refuses("could replace", ".venv/kern-mcp")
+	l.Run(l.command("IMAGE=host", "WORKSPACE=.config", "PROFILES=vcpu:any")).Refuses("could replace", "kern.toml")
 	l.Shell("ls -A tmp").Prints()
 }
 

@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -50,7 +51,7 @@ func New(s settings.Settings) (e *Engine, err error) {
 	if e.Workspace, err = workspace.Open(s.Workspace, s.WorkspaceMaxMB<<20); err != nil {
 		return nil, err
 	}
-	if err := e.resolveMounts(); err != nil {
+	if err := cmp.Or(e.checkOwnFiles(), e.resolveMounts()); err != nil {
 		e.Workspace.Close()
 		return nil, err
 	}
@@ -81,6 +82,23 @@ func findKern() (string, error) {
 		return "", fmt.Errorf("KERN_BIN=%s is not an executable; give the path of kern, or unset it", name)
 	}
 	return filepath.Abs(path)
+}
+
+// checkOwnFiles refuses a workspace in which a cell could change what starts the next box.
+func (e *Engine) checkOwnFiles() error {
+	self, _ := os.Executable()
+	box, _ := sibling.Find("kern-box")
+	files := []string{self, box, e.kern}
+	if len(e.Settings.Profiles) > 0 {
+		config, _ := os.UserConfigDir()
+		files = append(files, cmp.Or(os.Getenv("KERN_CONFIG"), filepath.Join(config, "kern/kern.toml")))
+	}
+	for _, file := range files {
+		if file != "" && e.Workspace.Holds(file) {
+			return fmt.Errorf("the workspace %s is refused, since boxes could replace %s; choose a folder of its own", e.Workspace.Path, file)
+		}
+	}
+	return nil
 }
 
 func (e *Engine) resolveMounts() (err error) {
