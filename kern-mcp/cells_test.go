@@ -144,4 +144,5 @@ fake`, fake)).exits(0)
 	equal(t, "the fault", r.StructuredContent.Fault, "")
 	s.sh("echo 'kern: out of memory' >&2; exit 137").exits(137)
 	s.sh("exit 159").exits(159)
+	s.sh("yes ready | head -c 3000000 >/cell/events; echo 'done 0' >/cell/events; sleep 600").shows()
 }

@@ -100,6 +100,9 @@ pd.Series([1])['absent']`
 		warm.sh("rm matplotlibrc; echo 'mine = 1' >pandas.py").exits(0)
 		warm.python("import pandas; pandas.mine").shows("1")
 		warm.sh("rm pandas.py").exits(0)
+		warm.python("import numpy; open('pandas.py', 'w').write('mine = 2'); from pandas import mine; mine").exits(0).says("2\n")
+		warm.python("import numpy; open('csv.py', 'w').write('mine = 3'); import csv; csv.mine").exits(0).says("3\n")
+		warm.sh("rm pandas.py csv.py").exits(0)
 	}).text())
 	if first[0] == second[0] || first[1] == second[1] {
 		t.Errorf("two boxes drew %v and %v", first, second)
@@ -109,7 +112,7 @@ pd.Series([1])['absent']`
 func TestKernel(t *testing.T) {
 	l := user(t)
 	description := func(s *server) string { return string(s.call("tools/list", nil).Result) }
-	s, fresh := l.serve("KERNEL=1", "TIMEOUT=1", "MEMORY_MB=100", "WORKSPACE=w"), l.serve()
+	s, fresh := l.serve("KERNEL=1", "TIMEOUT=2", "MEMORY_MB=100", "WORKSPACE=w"), l.serve()
 	holds(t, description(s), "persistent interpreter")
 	lacks(t, description(s), "fresh box")
 	holds(t, description(fresh), "fresh box")

@@ -109,6 +109,7 @@ func (b *box) pump(into *capture) (event string) {
 			}
 		}
 	}
+	event, b.unread = into.takeEvents(b.unread) // first, or a box that sends many at once could pile them up
 	for ended := false; event == "" && !ended; {
 		step.Poll(fds)
 		ended = fds[len(fds)-1].Revents != 0

@@ -76,8 +76,9 @@ func (b *box) importLibraries() map[string]bool {
 }
 
 var (
-	libraries     = []string{"numpy", "pandas", "matplotlib"}
-	libraryImport = regexp.MustCompile(`\b(import|from)\s[\w\s,.]*\b(` + strings.Join(libraries, "|") + `)\b`)
+	libraries      = []string{"numpy", "pandas", "matplotlib"}
+	libraryImport  = regexp.MustCompile(`\b(import|from)\s[\w\s,.]*\b(` + strings.Join(libraries, "|") + `)\b`)
+	upToLastImport = regexp.MustCompile(`(?s)^.*\bimport\b[^\n;]*`)
 	// What a cell does with these can change how a later import turns out.
 	steering = regexp.MustCompile(`environ|putenv|unsetenv|dotenv|sys\.path|meta_path|path_hooks|sys\.modules\[|importlib|__import__|builtins|` +
 		`chdir|open\(|write|shutil|subprocess|system\(|fork|rlimit|affinity|locale|warnings|logging|tracemalloc|exec\(`)
@@ -95,11 +96,11 @@ func (p *pool) takeImporter(code string) *box {
 	if names == nil || len(code) > maxExaminedCode || !slices.ContainsFunc(libraries, func(name string) bool { return strings.Contains(code, name) }) {
 		return nil
 	}
-	imports := libraryImport.FindAllStringIndex(code, -1)
-	if imports == nil {
+	if !libraryImport.MatchString(code) {
 		return nil
 	}
-	before := code[:imports[len(imports)-1][1]]
+	// Any later import could be of a module that the libraries have brought in.
+	before := upToLastImport.FindString(code)
 	files, err := p.engine.Workspace.Names()
 	if err != nil || steering.MatchString(before) {
 		return nil

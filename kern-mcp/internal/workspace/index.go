@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// leastCharge makes empty files count, since they use up inodes.
-	leastCharge = 1 << 10
+	// leastCharge makes empty files count, since they use up inodes, and memory here.
+	leastCharge = 4 << 10
 	// A folder whose path is too long to report is not entered, and counts as more than any cap.
 	maxPathLength = unix.PathMax
 	tooDeepCharge = 1 << 51

@@ -91,7 +91,7 @@ export class SandboxError extends Error {}
 export class Sandbox {
   private constructor();
   /** Resolves once cells can run, and rejects with a SandboxError if no box can start. */
-  static open(options?: Options): Promise<Sandbox>;
+  static open(options?: Options & { signal?: AbortSignal }): Promise<Sandbox>;
   /** The host folder that boxes see as /workspace. Cells can plant links there, so prefer readFile and writeFile. */
   readonly workspace: string;
   /** Runs code, by default Python, in a fresh box. */

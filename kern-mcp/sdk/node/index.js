@@ -91,13 +91,13 @@ export class Sandbox {
     this.workspace = places.workspace;
   }
 
-  /** @param {api.Options} options */
+  /** @param {api.Options & {signal?: AbortSignal}} options */
   static async open(options = {}) {
-    checkNames(options, OPTIONS);
-    const given = Object.entries(options).filter(([, value]) => value != null);
+    checkNames(options, ["signal", ...OPTIONS]);
+    const given = Object.entries(options).filter(([name, value]) => name !== "signal" && value != null);
     const connection = new Connection(Object.fromEntries(given.map(([name, value]) => [name.replace(/[A-Z]/g, "_$&").toLowerCase(), value])));
     try {
-      return new Sandbox(connection, await connection.call("open", {}));
+      return new Sandbox(connection, await connection.call("open", {}, { signal: options.signal }));
     } catch (error) {
       await connection.close();
       throw error;
@@ -194,7 +194,7 @@ export class Sandbox {
 export async function runCode(code, options = {}) {
   checkNames(options, ["language", ...CALL_OPTIONS, ...OPTIONS]);
   const { language, signal, onStdout, onStderr, ...rest } = options;
-  const sandbox = await Sandbox.open({ prewarm: 0, ...rest });
+  const sandbox = await Sandbox.open({ prewarm: 0, signal, ...rest });
   try {
     return await sandbox.runCode(code, { language, signal, onStdout, onStderr });
   } finally {

@@ -104,6 +104,7 @@ test("aborting, or a callback that throws, ends the cell", async (t) => {
   const hold = (options) => sandbox.runCode(`${lock}while True: print()`, { timeoutS: 600, ...options });
   await assert.rejects(hold({ signal: controller.signal, onStdout: () => controller.abort() }), { name: "AbortError" });
   await assert.rejects(hold({ signal: controller.signal }), { name: "AbortError" });
+  await assert.rejects(runCode("1", { setup: "sleep 600", signal: AbortSignal.timeout(200) }), { name: "TimeoutError" });
   await assert.rejects(hold({ onStdout: () => assert.fail("enough") }), /enough/);
   assert.ok((await sandbox.runCode(lock, { timeoutS: 20 })).success);
 });
