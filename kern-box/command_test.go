@@ -107,7 +107,7 @@ func TestBadCommandLines(t *testing.T) {
 		"--image host --pull always":             "--pull always",
 		"--image absent --pull never":            "kern pull absent",
 		"--image UPPER":                          "UPPER",
-		"--net bridge":                           "none, nat or host",
+		"--net bridge":                           "none, nat, host or",
 		"-w relative":                            "absolute",
 		"-u ghost":                               `user "ghost"`,
 		"-u root:ghosts":                         `group "ghosts"`,

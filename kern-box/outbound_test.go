@@ -203,7 +203,7 @@ func TestBadNetworksAreRefused(t *testing.T) {
 	l.Kern("pod", "create", "shop").Prints("shop")
 	l.Shell(`kern pod create closed --no-outbound; trap 'kern pod rm closed' EXIT; kern box --image busybox --pod closed --dns 127.0.0.54 -- true`).Refuses("only on internal networks")
 	for flags, cause := range map[string]string{
-		"--net bridge": "none, nat or host", "--pod absent": "no such pod", "--pod shop --net nat": "drop any --net", "--pod=": "needs the name",
+		"--net bridge": "none, nat, host or", "--pod absent": "no such pod", "--pod shop --net nat": "drop any --net", "--pod=": "needs the name",
 		"--pod shop --pod-network back": "no network back", "--pod shop --pod-network default:10.9.9.9": "must lie in", "--network-alias db": "add --pod",
 		"--pod shop --egress-allow a.test": "alone", "--net host --egress-allow a.test": "alone", "--egress-allow https://a.test": "write a name",
 		"--egress-allow=": "write a name", "--egress-allow a.test,*": "write a name", "--egress-allow 127.0.0.1": "host-gateway", "--egress-allow 224.0.0.0/4": "multicast",

@@ -13,7 +13,7 @@ import (
 // namespaceMakers are the executables that create a user namespace. A test of kern doctor finds any that is left out.
 var namespaceMakers = []string{
 	"kern-box", "kern-build", "kern-builds", "kern-commit", "kern-cp", "kern-diff", "kern-doctor", "kern-gc", "kern-init",
-	"kern-load", "kern-net", "kern-pull", "kern-rm", "kern-rmi", "kern-volume",
+	"kern-load", "kern-net", "kern-pull", "kern-push", "kern-rm", "kern-rmi", "kern-save", "kern-volume",
 }
 
 // restrictedByAppArmor is false under kern's own profile, which lifts the
