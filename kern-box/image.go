@@ -45,7 +45,9 @@ func (o *options) holdImage(store imagestore.Store) (name string, held *imagesto
 	if err := json.Unmarshal(output, &line); err != nil {
 		return "", nil, fmt.Errorf("kern-pull named no image: %w", err)
 	}
-	held, err = store.Use(line.ID)
+	if held, err = store.Use(line.ID); errors.Is(err, imagestore.ErrNotFound) { // removed in that moment
+		return o.holdImage(store)
+	}
 	return o.image, held, err
 }
 
