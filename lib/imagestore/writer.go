@@ -13,10 +13,7 @@ import (
 	"kern/lib/tree"
 )
 
-const (
-	workLock    = "lock"
-	reserveSize = 1 << 20
-)
+const workLock = "lock"
 
 // A Writer changes the store. It must run in the caller's mapped user
 // namespace, where it can delete the files of subordinate ids.
@@ -53,7 +50,7 @@ func (s Store) Write(warn func(error)) (*Writer, error) {
 		return nil
 	})
 	for _, dead := range abandoned {
-		if err := dead.Close(); err != nil {
+		if err := dead.discard(); err != nil {
 			warn(err)
 		}
 		w.freed += dead.freed
@@ -99,6 +96,11 @@ func (w *Writer) TempDir() (string, error) { return os.MkdirTemp(w.work, "") }
 
 // Close deletes the writer's temporary files, and with them whatever it removed from the store.
 func (w *Writer) Close() error {
+	defer w.keepReserve()
+	return w.discard()
+}
+
+func (w *Writer) discard() error {
 	defer w.lock.Close()
 	names, err := listDir(w.work)
 	for _, name := range names {
@@ -109,10 +111,7 @@ func (w *Writer) Close() error {
 	if err != nil {
 		return fmt.Errorf("cannot reclaim %s (%w); if your subordinate ids have changed, have root delete it", w.work, err)
 	}
-	return w.exclusively(func() error {
-		defer w.keepReserve()
-		return os.RemoveAll(w.work)
-	})
+	return w.exclusively(func() error { return os.RemoveAll(w.work) })
 }
 
 func (w *Writer) delete(path string) error {
@@ -123,17 +122,3 @@ func (w *Writer) delete(path string) error {
 
 // Freed is the number of bytes that the writer has deleted.
 func (w *Writer) Freed() int64 { return w.freed }
-
-// ReleaseReserve frees the space that the store sets aside, because even
-// removing an image takes a little, and a full disk is when users do that.
-func (s Store) ReleaseReserve() { os.Remove(s.reservePath()) }
-
-// keepReserve does nothing if there is no room; the next writer tries again.
-func (s Store) keepReserve() {
-	if file, err := os.OpenFile(s.reservePath(), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		unix.Fallocate(int(file.Fd()), 0, 0, reserveSize)
-		file.Close()
-	}
-}
-
-func (s Store) reservePath() string { return s.dir.Path("images", "reserve") }
