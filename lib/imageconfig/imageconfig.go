@@ -20,7 +20,7 @@ type configuration struct {
 	OS, Architecture, Variant, Created string
 
 	Config struct {
-		Entrypoint, Cmd, Env         []string
+		Entrypoint, Cmd, Env, Shell  []string
 		WorkingDir, User, StopSignal string
 		Volumes                      map[string]struct{}
 		Labels                       map[string]string
@@ -31,6 +31,7 @@ type configuration struct {
 		}
 	}
 	RootFS struct {
+		Type    string
 		DiffIDs []string `json:"diff_ids"`
 	}
 }
@@ -41,6 +42,12 @@ func Record(document []byte) (imagestore.Image, error) {
 	var c configuration
 	if err := json.Unmarshal(document, &c); err != nil {
 		return imagestore.Image{}, fmt.Errorf("its configuration is not valid: %w", err)
+	}
+	if c.RootFS.Type != "layers" && c.RootFS.Type != "" {
+		return imagestore.Image{}, fmt.Errorf("its root file system has the type %.100q, and kern reads only layers", c.RootFS.Type)
+	}
+	if check := c.Config.Healthcheck; check != nil && len(c.Config.Shell) > 0 && len(check.Test) > 1 && check.Test[0] == "CMD-SHELL" {
+		check.Test = slices.Concat([]string{"CMD"}, c.Config.Shell, check.Test[1:])
 	}
 	record := imagestore.Image{
 		ID:       Digest(document),
