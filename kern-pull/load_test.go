@@ -103,6 +103,7 @@ func TestBadDocumentsAreRefused(t *testing.T) {
 		{"does not have the size", func(m *v1.Manifest, _ *v1.Image) { m.Layers[0].Size++ }},
 		{"does not have the size", func(m *v1.Manifest, _ *v1.Image) { m.Layers[0].Size = -1 }},
 		{"and its configuration 0", func(_ *v1.Manifest, c *v1.Image) { c.RootFS.DiffIDs = nil }},
+		{"reads only layers", func(_ *v1.Manifest, c *v1.Image) { c.RootFS.Type = "snapshots" }},
 		{"runs Linux images", func(_ *v1.Manifest, c *v1.Image) { c.OS = "windows" }},
 		{"unencrypted", func(m *v1.Manifest, _ *v1.Image) { m.Layers[0].MediaType += "+encrypted" }},
 		{"schema version 1", func(m *v1.Manifest, _ *v1.Image) { m.SchemaVersion = 1 }},

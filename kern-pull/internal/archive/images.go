@@ -61,9 +61,8 @@ func (a *Archive) ociEntries(ctx context.Context, want oci.Platform) ([]Entry, e
 	var groups [][]v1.Descriptor
 	groupOf := map[string]int{}
 	for _, descriptor := range index.Manifests {
-		if descriptor.ArtifactType != "" || descriptor.Annotations["io.containerd.manifest.subject"] != "" ||
-			descriptor.Platform != nil && descriptor.Platform.OS == "unknown" {
-			continue // a signature or an attestation
+		if !oci.IsImage(descriptor) || descriptor.Annotations["io.containerd.manifest.subject"] != "" {
+			continue
 		}
 		name := nameOf(descriptor)
 		if at, seen := groupOf[name]; seen && name != "" {

@@ -113,7 +113,7 @@ func readConfig(ctx context.Context, source Source, descriptor v1.Descriptor) ([
 // VerifySize compares the size of what arrived with the one in the manifest.
 func VerifySize(what string, want, got int64) error {
 	if got != want {
-		return fmt.Errorf("%s does not have the size that the manifest gives, %d bytes; fetch or publish the image again", what, want)
+		return fmt.Errorf("%s does not have the size that is listed for it, %d bytes; fetch or publish the image again", what, want)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -67,13 +68,27 @@ func (p Platform) check(found v1.Platform) error {
 	return nil
 }
 
+// IsImage reports whether an entry of an index may lead to an image. The others, such as signatures and
+// attestations and all of a type that kern does not know, must be passed over.
+func IsImage(entry v1.Descriptor) bool {
+	return slices.Contains(documentTypes, entry.MediaType) && (entry.Platform == nil || entry.Platform.OS != "unknown") &&
+		slices.Contains([]string{"", v1.MediaTypeImageConfig, dockerConfigType}, entry.ArtifactType)
+}
+
+// documentTypes has the empty one, since some tools leave it out.
+var documentTypes = []string{
+	"", v1.MediaTypeImageManifest, v1.MediaTypeImageIndex,
+	"application/vnd.docker.distribution.manifest.v2+json", "application/vnd.docker.distribution.manifest.list.v2+json",
+}
+
 // Choose picks the entry of an index that suits p best.
 func (p Platform) Choose(entries []v1.Descriptor) (v1.Descriptor, error) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(entry v1.Descriptor) bool { return !IsImage(entry) })
 	matcher := platforms.Only(p.spec())
 	var best *v1.Descriptor
 	var offered []string
 	for _, entry := range entries {
-		if entry.Platform == nil || entry.Platform.OS == "unknown" { // as attestations are
+		if entry.Platform == nil {
 			continue
 		}
 		offered = append(offered, platforms.Format(*entry.Platform))
@@ -102,7 +117,7 @@ func ReadManifest(ctx context.Context, source Source, descriptor v1.Descriptor) 
 	if err != nil {
 		return nil, err
 	}
-	return raw, Verify("manifest", string(descriptor.Digest), digest.FromBytes(raw))
+	return raw, cmp.Or(Verify("manifest", string(descriptor.Digest), digest.FromBytes(raw)), VerifySize("manifest "+string(descriptor.Digest), descriptor.Size, int64(len(raw))))
 }
 
 // Resolve follows raw, a manifest or an index, to the image for a platform.

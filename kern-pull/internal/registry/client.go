@@ -4,7 +4,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/netip"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/containers/image/v5/docker"
 	"github.com/containers/image/v5/types"
-	"github.com/sirupsen/logrus"
 
 	"kern/kern-pull/internal/credential"
 )
@@ -26,7 +24,7 @@ type client struct {
 
 // connect makes the first request to the registry, with the settings that it turns out to need.
 func (c client) connect(ctx context.Context, call func(context.Context, *types.SystemContext) error) error {
-	logrus.SetOutput(io.Discard) // it would print what registries say, unescaped
+	showOnlyWarnings()
 	system := &types.SystemContext{
 		// registries.conf is left out, because it can send a name to another host and turn TLS off there.
 		SystemRegistriesConfPath:    os.DevNull,
