@@ -59,3 +59,15 @@ func TestCommitOfAStoppedBox(t *testing.T) {
 	u.Shell("kern box h --image host -d -- true; kern wait h").Exits(0)
 	u.Kern("commit", "h", "app").Refuses("no stored image")
 }
+
+// A box that counts in two files has the same number in both, or one more in the first, only while it is frozen.
+func TestCommitsAtOnceEachFindTheBoxFrozen(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.StopBoxesAtEnd()
+	u.Shell(`kern box b --image base -d -- sh -c 'head -c 20000000 /dev/zero >/m; while :; do echo >>/a; echo >>/z; usleep 100; done' >/dev/null
+		until kern exec b test -e /z; do sleep 0.01; done
+		for n in 1 2 3; do kern commit b app:$n >/dev/null & sleep 0.03; done; wait
+		for n in 1 2 3; do kern box --image app:$n -- sh -c 'echo $((($(wc -l </a) - $(wc -l </z) + 2) / 2))'; done
+		kern ps -q -f status=running | wc -l`).Prints("1", "1", "1", "1").Quietly()
+}

@@ -16,7 +16,6 @@ import (
 	"kern/lib/boxstore"
 	"kern/lib/cli"
 	"kern/lib/imagestore"
-	"kern/lib/sibling"
 	"kern/lib/userns"
 )
 
@@ -39,7 +38,10 @@ type commit struct {
 	author, message string
 }
 
-func main() { cli.Main(run) }
+func main() {
+	actAsWarden()
+	cli.Main(run)
+}
 
 func run(args []string) error {
 	var c commit
@@ -72,15 +74,13 @@ func run(args []string) error {
 	hold := func() (_ struct{}, err error) {
 		if _, err = c.box.Pin(); !errors.Is(err, boxstore.ErrAlive) { // a stopped one cannot start until this ends
 			return struct{}{}, err
-		} else if !*pause || c.box.Status.State != boxstore.Running {
-			return struct{}{}, nil
+		} else if *pause {
+			thaw, err = freeze(boxes, c.box)
+			return struct{}{}, err
 		}
-		if _, err = sibling.Run("kern-pause", c.box.Spec.ID); err == nil {
-			thaw = func() error { _, err := sibling.Run("kern-unpause", c.box.Spec.ID); return err }
-		}
-		return struct{}{}, err
+		return struct{}{}, nil
 	}
-	// With the signals passed on, Ctrl-C cannot leave the box frozen.
+	// With the signals passed on, the box is thawed before Ctrl-C ends this.
 	options := userns.Options{Inside: c.box.Spec.IDs.Caller, Signals: []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP}}
 	err = userns.RunWith(options, hold, func(space userns.Space, _ struct{}) error { return layer.With(space, c.publish) })
 	if thawErr := thaw(); cli.ExitCode(err) == 0 {
