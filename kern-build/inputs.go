@@ -53,8 +53,8 @@ func openInputs(o *options, b *builder.Builder) (in *inputs, err error) {
 		if ref, isImage := strings.CutPrefix(value, imageScheme); name == "" || ref == "" || strings.Contains(ref, "://") {
 			return nil, fmt.Errorf("--build-context %s: write NAME=FOLDER or NAME=%sIMAGE", text, imageScheme)
 		} else if isImage {
-			b.Named[strings.ToLower(name)] = builder.NamedContext{Image: ref}
-		} else if in.folders[strings.ToLower(name)], err = filepath.Abs(value); err != nil {
+			b.Named[builder.ContextName(name)] = builder.NamedContext{Image: ref}
+		} else if in.folders[builder.ContextName(name)], err = filepath.Abs(value); err != nil {
 			return nil, err
 		}
 	}

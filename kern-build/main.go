@@ -44,7 +44,7 @@ func run(args []string) error {
 		unix.Umask(0) // the modes in an image must not depend on it
 		var line imagestore.Line
 		err = layer.With(space, func(store *layer.Store) (err error) {
-			if b.Store, store.Epoch = store, o.epoch; in.archive != nil {
+			if b.Store = store; in.archive != nil {
 				if err := in.unpack(ctx, store); err != nil {
 					return err
 				}

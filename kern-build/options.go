@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/containerd/platforms"
 
@@ -40,7 +38,6 @@ type options struct {
 	file, context     string
 	secrets, contexts []string
 	progress          string
-	epoch             *time.Time
 }
 
 func parseOptions(args []string) (*options, error) {
@@ -95,9 +92,6 @@ func (o *options) takeNames(tags []string) error {
 	return nil
 }
 
-// lastEpoch ends the year 9999, beyond which JSON has no dates.
-const lastEpoch = 253402300799
-
 func (o *options) takeArgs(args []string) error {
 	o.Args = map[string]string{}
 	for _, arg := range append([]string{builder.EpochVariable}, args...) {
@@ -110,13 +104,6 @@ func (o *options) takeArgs(args []string) error {
 		if given {
 			o.Args[name] = value
 		}
-	}
-	if text := o.Args[builder.EpochVariable]; text != "" {
-		seconds, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || seconds < 0 || seconds > lastEpoch {
-			return fmt.Errorf("%s=%s: give the seconds since 1970", builder.EpochVariable, text)
-		}
-		o.epoch = new(time.Unix(seconds, 0).UTC())
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func copyChanges(store *layer.Store, box *boxstore.Box, below layer.Stack) (*ima
 	if err != nil {
 		return nil, err
 	}
-	return store.Add(copied, below, layer.Owners{Creator: box.Spec.Process.User.Owner})
+	return store.Add(copied, below, layer.Owners{Creator: box.Spec.Process.User.Owner, Original: upper})
 }
 
 func mark(root int, deleted, emptied []string) error {

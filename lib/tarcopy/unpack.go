@@ -32,6 +32,8 @@ type Unpacker struct {
 	// Merging takes the folder for a root, within which links to folders are followed,
 	// and gives a folder that is there already the attributes of the stream's.
 	Merging bool
+	// Replacing lets an entry take the place of one of any other kind.
+	Replacing bool
 	// Adjust, if set, may change each entry, or leave it out.
 	Adjust func(*tar.Header) (keep bool, err error)
 
@@ -141,6 +143,8 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 	switch isDir, kind := header.Typeflag == tar.TypeDir, old.Mode&unix.S_IFMT; {
 	case u.Merging && isDir && exists && kind == unix.S_IFLNK && u.leadsToFolder(header.Name):
 		return nil
+	case u.Replacing && exists && (isDir != (kind == unix.S_IFDIR) || kind == unix.S_IFIFO):
+		return u.replace(parent, name, header, content)
 	case exists && isDir != (kind == unix.S_IFDIR):
 		return errors.New("a folder and something that is not one cannot replace each other")
 	case isDir && exists:
@@ -170,6 +174,15 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	return unix.Renameat(parent, draft, parent, name)
+}
+
+func (u *Unpacker) replace(parent int, name string, header *tar.Header, content io.Reader) error {
+	if _, err := tree.Remove(fdPath(parent) + "/" + name); err != nil {
+		return err
+	}
+	gone := relative(header.Name) + "/"
+	u.madeDirs = slices.DeleteFunc(u.madeDirs, func(dir *tar.Header) bool { return strings.HasPrefix(relative(dir.Name)+"/", gone) })
+	return u.unpack(header, content)
 }
 
 func (u *Unpacker) leadsToFolder(name string) bool {

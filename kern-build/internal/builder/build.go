@@ -19,6 +19,7 @@ import (
 	"kern/kern-build/internal/progress"
 	"kern/kern-build/internal/source"
 	"kern/lib/boxspec"
+	"kern/lib/imagename"
 	"kern/lib/imagestore"
 )
 
@@ -43,6 +44,15 @@ type Options struct {
 type NamedContext struct {
 	Image  string
 	Folder *source.Root
+}
+
+// ContextName is the key of a named context, which every spelling of an image's name shares.
+func ContextName(name string) string {
+	name = strings.ToLower(name)
+	if parsed, err := imagename.Parse(name); err == nil {
+		return strings.TrimSuffix(parsed.Short(), ":latest")
+	}
+	return name
 }
 
 // A Builder does one build.
@@ -79,6 +89,9 @@ func (b *Builder) Build(ctx context.Context) (line imagestore.Line, err error) {
 			held.File.Close()
 		}
 	}()
+	if b.File.WantsChecks {
+		b.Display.Notice("%s asks to fail on Docker's build checks, which kern does not run", b.File.Name)
+	}
 	target, err := b.plan()
 	if err != nil {
 		return line, err

@@ -15,7 +15,7 @@ import (
 )
 
 // cacheVersion changes whenever the same instruction comes to give other files.
-const cacheVersion = 1
+const cacheVersion = 2
 
 // saveAfter is how long a step must have taken to be saved at once, and not at the end of the build.
 const saveAfter = time.Second

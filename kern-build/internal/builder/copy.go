@@ -53,6 +53,7 @@ func (s *stage) newAdd(c *instructions.AddCommand) (job, error) {
 
 func (j *copying) prepare(chown, chmod string) (err error) {
 	j.downloads = map[string]source.Match{}
+	j.link = j.link && chmod == "" // as in BuildKit, where Dockerfiles rely on it to follow a link such as /bin
 	j.attributes, err = j.parseAttributes(chown, chmod)
 	return err
 }

@@ -23,6 +23,7 @@ func isURL(name string) bool {
 
 func isGit(name string) bool {
 	address, _, _ := strings.Cut(name, "#")
+	address, _, _ = strings.Cut(address, "?")
 	return isURL(name) && strings.HasSuffix(address, ".git") ||
 		strings.HasPrefix(name, "git@") || strings.HasPrefix(name, "git://") || strings.HasPrefix(name, "ssh://")
 }
@@ -62,6 +63,7 @@ func (j *copying) download(name string, output io.Writer) (sum string, err error
 	if err != nil {
 		return "", errors.New("the URL is not valid")
 	}
+	j.authorize(request)
 	fmt.Fprintln(output, "downloading", redacted(name))
 	response, err := client().Do(request)
 	if err != nil {
@@ -84,4 +86,14 @@ func (j *copying) download(name string, output io.Writer) (sum string, err error
 	}
 	j.downloads[name] = match
 	return sum, err
+}
+
+// authorize uses the secrets that are named for the request's host. A redirect to another domain does not get them.
+func (b *Builder) authorize(request *http.Request) {
+	host := request.URL.Hostname()
+	if header, given := b.Secrets["HTTP_AUTH_HEADER_"+host]; given {
+		request.Header.Set("Authorization", strings.TrimSpace(header))
+	} else if token, given := b.Secrets["HTTP_AUTH_TOKEN_"+host]; given {
+		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+	}
 }

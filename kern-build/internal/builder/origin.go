@@ -81,7 +81,11 @@ func (b *Builder) pull(ref string, platform *v1.Platform, output io.Writer) (*im
 	if err != nil {
 		return nil, err
 	}
-	return b.hold(line.ID)
+	held, err := b.hold(line.ID)
+	if errors.Is(err, imagestore.ErrNotFound) { // removed in that moment
+		return b.pull(ref, platform, output)
+	}
+	return held, err
 }
 
 // runPull makes kern-pull's last words the error.
@@ -111,7 +115,7 @@ func (s *stage) findSupply(name string, output io.Writer) (supply, error) {
 			return supply{}, errors.New("a Dockerfile on stdin has no context; use -f - and name a folder")
 		}
 		return supply{folder: s.Context}, nil
-	} else if folder := s.Named[strings.ToLower(name)].Folder; folder != nil {
+	} else if folder := s.Named[ContextName(name)].Folder; folder != nil {
 		return supply{folder: folder}, nil
 	}
 	from, err := s.findOrigin(name)
@@ -143,5 +147,6 @@ func (from supply) open(store *layer.Store) (root *source.Root, release func(), 
 		return nil, nil, err
 	}
 	root = source.Mounted(from.name, fd)
+	root.TrueOwner = store.TrueOwners(from.layers)
 	return root, root.Close, nil
 }

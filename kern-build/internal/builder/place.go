@@ -168,7 +168,9 @@ func (w *writing) unpackArchive(match source.Match, target string) error {
 	}
 	defer unix.Close(dir)
 	return readArchive(match, func(content io.Reader) error {
-		if err := w.unpacker(target, w.attributes).Unpack(dir, content); err != nil {
+		unpacker := w.unpacker(target, w.attributes)
+		unpacker.Replacing = true
+		if err := unpacker.Unpack(dir, content); err != nil {
 			return err
 		}
 		_, err := io.Copy(io.Discard, content) // for the checksum at its end

@@ -88,7 +88,7 @@ func (s *stage) planBase() error {
 		s.platform = new(platforms.Normalize(parsed))
 	}
 	earlier, isStage := instructions.HasStage(s.File.Stages[:s.index], name)
-	named, isNamed := s.Named[strings.ToLower(name)]
+	named, isNamed := s.Named[ContextName(name)]
 	switch {
 	case name == "":
 		return fmt.Errorf("FROM %s names no image; give its ARG a value, before the first FROM", s.BaseName)
@@ -113,7 +113,7 @@ type origin struct {
 
 // findOrigin takes the value of --from.
 func (s *stage) findOrigin(name string) (origin, error) {
-	if named, ok := s.Named[strings.ToLower(name)]; ok {
+	if named, ok := s.Named[ContextName(name)]; ok {
 		return origin{image: named.Image}, nil
 	}
 	index, isStage := instructions.HasStage(s.File.Stages, name)

@@ -159,6 +159,9 @@ func (s *stage) dispatch(command instructions.Command) error {
 }
 
 func (s *stage) execute(command instructions.Command, text string) (history string, step imagestore.Step, err error) {
+	if c, ok := command.(*instructions.ArgCommand); ok {
+		return text, step, s.declareAll(&s.args, c, s.image.Config.Env)
+	}
 	if err := cmp.Or(dockerfile.NewExpander(s.File.Escape, s.variables()).Command(command), checkSupported(command)); err != nil {
 		return "", step, err
 	}
@@ -174,11 +177,6 @@ func (s *stage) execute(command instructions.Command, text string) (history stri
 	}
 	var j job
 	switch c := command.(type) {
-	case *instructions.ArgCommand:
-		for _, arg := range c.Args {
-			s.args = s.declare(s.args, arg)
-		}
-		return text, step, nil
 	case *instructions.RunCommand:
 		j, err = s.newRun(c)
 	case *instructions.CopyCommand:

@@ -1,9 +1,12 @@
 package builder
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/containerd/platforms"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -50,13 +53,52 @@ func (b *Builder) defineGlobals(targetStage string) error {
 		b.globals = b.declare(b.globals, arg)
 	}
 	for _, command := range b.File.Args {
-		for _, arg := range command.Args {
-			single := &instructions.ArgCommand{Args: []instructions.KeyValuePairOptional{arg}}
-			if err := dockerfile.NewExpander(b.File.Escape, b.globals).Command(single); err != nil {
-				return b.File.At(command.Location(), err)
-			}
-			b.globals = b.declare(b.globals, single.Args[0])
+		if err := b.declareAll(&b.globals, &command, nil); err != nil {
+			return b.File.At(command.Location(), err)
 		}
+	}
+	return b.takeEpoch()
+}
+
+// lastEpoch ends the year 9999, beyond which JSON has no dates.
+const lastEpoch = 253402300799
+
+// takeEpoch takes the user's time, or else that of an ARG before the first FROM.
+func (b *Builder) takeEpoch() error {
+	text, given := b.Args[EpochVariable]
+	if !given {
+		text, _ = b.global(EpochVariable)
+	}
+	if text == "" {
+		return nil
+	}
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || seconds < 0 || seconds > lastEpoch {
+		return fmt.Errorf("%s=%s: give the seconds since 1970", EpochVariable, text)
+	}
+	b.Store.Epoch = new(time.Unix(seconds, 0).UTC())
+	return nil
+}
+
+func (b *Builder) global(name string) (value string, found bool) {
+	for _, global := range b.globals {
+		if value, found = strings.CutPrefix(global, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// declareAll takes the names of one ARG in turn, so that each default sees those before it. One that the user overrules is not expanded.
+func (b *Builder) declareAll(scope *[]string, command *instructions.ArgCommand, env []string) error {
+	for _, arg := range command.Args {
+		if _, given := b.Args[arg.Key]; !given && arg.Value != nil {
+			value, err := dockerfile.NewExpander(b.File.Escape, boxspec.MergeEnv(*scope, env)).Word(*arg.Value)
+			if arg.Value = &value; err != nil {
+				return err
+			}
+		}
+		*scope = b.declare(*scope, arg)
 	}
 	return nil
 }
@@ -64,16 +106,16 @@ func (b *Builder) defineGlobals(targetStage string) error {
 // declare adds an ARG to those in scope. Its value is the user's, or its default, or that of its namesake before the first FROM.
 func (b *Builder) declare(scope []string, arg instructions.KeyValuePairOptional) []string {
 	b.declared.Store(arg.Key, nil)
-	if value, given := b.Args[arg.Key]; given {
-		arg.Value = &value
+	value, given := b.Args[arg.Key]
+	if !given && arg.Value != nil {
+		value, given = *arg.Value, true
+	} else if !given {
+		value, given = b.global(arg.Key)
 	}
-	if arg.Value != nil {
-		return boxspec.MergeEnv(scope, []string{arg.Key + "=" + *arg.Value})
+	if !given {
+		return scope
 	}
-	if i := slices.IndexFunc(b.globals, func(global string) bool { return strings.HasPrefix(global, arg.Key+"=") }); i >= 0 {
-		return boxspec.MergeEnv(scope, b.globals[i:i+1])
-	}
-	return scope
+	return boxspec.MergeEnv(scope, []string{arg.Key + "=" + value})
 }
 
 // variables are those that an instruction sees. An ENV overrules an ARG, whichever came first.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/linter"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 )
 
@@ -23,6 +24,8 @@ type File struct {
 	Args   []instructions.ArgCommand // before the first FROM
 	Stages []instructions.Stage
 	Escape rune
+
+	WantsChecks bool // it has # check=error=true
 }
 
 // ownSyntax matches the images of BuildKit's own parser.
@@ -37,6 +40,13 @@ func Read(name string, source io.Reader) (*File, error) {
 	f := &File{Name: name}
 	if syntax, _, at, ok := parser.DetectSyntax(text); ok && !ownSyntax.MatchString(syntax) {
 		return nil, f.At(at, fmt.Errorf("the syntax %s is not supported; kern reads that of docker/dockerfile", syntax))
+	}
+	if checks, _, at, ok := parser.ParseDirective("check", text); ok {
+		config, err := linter.ParseLintOptions(checks)
+		if err != nil {
+			return nil, f.At(at, err)
+		}
+		f.WantsChecks = config.ReturnAsError
 	}
 	parsed, err := parser.Parse(bytes.NewReader(text))
 	if err != nil {

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"archive/tar"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -21,8 +22,9 @@ import (
 
 // Owners are for the tar stream of a caller without subordinate ids, whose files on disk are all root's.
 type Owners struct {
-	Given   map[string]idmap.Owner // by absolute paths
-	Creator idmap.Owner            // of any other new file
+	Given    map[string]idmap.Owner // by absolute paths
+	Creator  idmap.Owner            // of any other new file
+	Original string                 // the folder that overlayfs wrote, if the upper one is a copy of it
 }
 
 // restore returns a function that gives an entry of an upper folder its owner. A file that was there before keeps the one it had.
@@ -34,11 +36,10 @@ func (s *Store) restore(owners Owners, upper string, below Stack) func(*tar.Head
 	return func(header *tar.Header) error {
 		name := path.Join("/", header.Name)
 		owner, given := owners.Given[name]
-		if old, _ := files.Lstat(name); !given && old != nil && isCopiedUp(upper+name, header, old) {
-			holder := slices.IndexFunc(below, func(l imagestore.Layer) bool { return l.Folder == filepath.Base(old.Layer) })
-			recorded, err := s.recordedOwners(below[holder])
-			if owner = recorded[name]; err != nil {
-				return fmt.Errorf("reading the owners in the layer %s: %w", below[holder].DiffID, err)
+		if old, _ := files.Lstat(name); !given && old != nil && isCopiedUp(cmp.Or(owners.Original, upper)+name, header, old) {
+			var err error
+			if owner, err = s.recordedOwner(below, name, old); err != nil {
+				return err
 			}
 		} else if !given {
 			owner = owners.Creator
@@ -54,6 +55,30 @@ func isCopiedUp(file string, header *tar.Header, old *layerfs.Entry) bool {
 	}
 	_, err := unix.Lgetxattr(file, "user.overlay.origin", nil)
 	return err == nil
+}
+
+// TrueOwners returns a function that tells who owns the file at an absolute path of a stack. It is nil if the files themselves tell.
+func (s *Store) TrueOwners(stack Stack) func(name string) (idmap.Owner, error) {
+	if !s.Space.Single() {
+		return nil
+	}
+	files := s.Files(stack)
+	return func(name string) (idmap.Owner, error) {
+		entry, err := files.Lstat(name)
+		if entry == nil {
+			return idmap.Owner{}, err
+		}
+		return s.recordedOwner(stack, name, entry)
+	}
+}
+
+func (s *Store) recordedOwner(stack Stack, name string, entry *layerfs.Entry) (idmap.Owner, error) {
+	holder := stack[slices.IndexFunc(stack, func(l imagestore.Layer) bool { return l.Folder == filepath.Base(entry.Layer) })]
+	recorded, err := s.recordedOwners(holder)
+	if err != nil {
+		err = fmt.Errorf("reading the owners in the layer %s: %w", holder.DiffID, err)
+	}
+	return recorded[name], err
 }
 
 // recordedOwners returns those in a layer's tar stream that are not root.

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/idmap"
 	"kern/lib/tarcopy"
 	"kern/lib/tree"
 )
@@ -33,6 +34,10 @@ func (m Match) Pack(ctx context.Context, out tarcopy.Writer, as string) error {
 	if m.Root.IsFolder {
 		out = anonymous{out}
 	}
+	var source string // of the entry that is being written
+	if m.Root.TrueOwner != nil {
+		out = owned{out, func() (idmap.Owner, error) { return m.Root.TrueOwner("/" + source) }}
+	}
 	var skipped error
 	packer := &tarcopy.Packer{Writer: out, Shallow: true, Skipped: func(name, why string) {
 		skipped = fmt.Errorf("%s cannot be copied: %s", name, why)
@@ -44,6 +49,7 @@ func (m Match) Pack(ctx context.Context, out tarcopy.Writer, as string) error {
 			if err != nil {
 				return &fs.PathError{Op: "open", Path: from, Err: err}
 			}
+			source = from
 			err = packer.PackOpened(fd, to)
 			if unix.Close(fd); cmp.Or(err, skipped, ctx.Err()) != nil {
 				return cmp.Or(err, skipped, context.Cause(ctx))
@@ -67,6 +73,18 @@ func (a anonymous) WriteHeader(header *tar.Header) error {
 	header.Uid, header.Gid = 0, 0
 	maps.DeleteFunc(header.PAXRecords, func(key, _ string) bool { return strings.Contains(key, ".system.posix_acl_") })
 	return a.Writer.WriteHeader(header)
+}
+
+// owned gives each entry the owner that it is told.
+type owned struct {
+	tarcopy.Writer
+	owner func() (idmap.Owner, error)
+}
+
+func (o owned) WriteHeader(header *tar.Header) error {
+	owner, err := o.owner()
+	header.Uid, header.Gid = int(owner.UID), int(owner.GID)
+	return cmp.Or(err, o.Writer.WriteHeader(header))
 }
 
 // WriteContent writes all that matters of a match, for a hash: everything but the times.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/idmap"
 	"kern/lib/layerfs"
 	"kern/lib/tree"
 )
@@ -26,6 +27,8 @@ type Root struct {
 
 	// Withheld, if set, tells which files of a folder must not reach an image, whatever their names.
 	Withheld func(path string, stat *unix.Stat_t) bool
+	// TrueOwner, if set, tells the owner that the file at an absolute path cannot have on disk.
+	TrueOwner func(path string) (idmap.Owner, error)
 
 	fd     int
 	ignore *Filter
