@@ -1,0 +1,60 @@
+package faults
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	kt "kern/lib/kerntest"
+)
+
+const roomy = "size=64m,nr_inodes=100000"
+
+// A shortage is of blocks, or of inodes: in memory a new folder takes no block, as it does on a disk.
+type shortage struct {
+	option string
+	unit   uint64
+	used   func(*unix.Statfs_t) uint64
+}
+
+var shortages = []shortage{
+	{"size", 4096, func(fs *unix.Statfs_t) uint64 { return fs.Blocks - fs.Bfree }},
+	{"nr_inodes", 1, func(fs *unix.Statfs_t) uint64 { return fs.Files - fs.Ffree }},
+}
+
+func (w *world) used(of shortage) uint64 {
+	var fs unix.Statfs_t
+	must(w.t, unix.Statfs(w.state, &fs))
+	return of.used(&fs)
+}
+
+// withRoom runs kern while the state's file system has so many blocks or inodes free.
+func (w *world) withRoom(of shortage, room uint64, args []string) kt.Result {
+	resize := func(options string) error { return unix.Mount("", w.state, "", unix.MS_REMOUNT, options) }
+	kt.Eventually(w.t, "the file system shrinks", func() bool { return resize(fmt.Sprint(of.option, "=", (w.used(of)+room)*of.unit)) == nil })
+	defer func() { must(w.t, resize(roomy)) }()
+	return w.Kern(args...)
+}
+
+// Each verb gets more room until it has enough: in the thorough form one block or inode at a time, so that each write fails in turn.
+func TestOnAFullDisk(t *testing.T) {
+	eachVerb(t, inMemory, func(w *world, v verb) {
+		for _, of := range shortages {
+			for room, enough := uint64(0), false; !enough; room += 1 + room*uint64(kt.Rounds(8, 0)) {
+				w.Shell(v.before).Exits(0)
+				result := w.withRoom(of, room, w.args(v))
+				fault := fmt.Sprintf("a run with %s=+%d, which exited %d and said:\n%s", of.option, room, result.Code, result.Stderr)
+				if enough = result.Code == 0; enough {
+					w.Shell(v.after).Exits(0)
+				} else if v.frees || result.Code != 125 || !strings.Contains(strings.ToLower(result.Stderr), "no space left") {
+					w.t.Error("not the answer to a full disk:", fault)
+				}
+				if w.recover(v, fault); room > 10000 {
+					w.t.Fatal("no room is enough:", fault)
+				}
+			}
+		}
+	})
+}
