@@ -48,6 +48,18 @@ func TestKeysReachTheBox(t *testing.T) {
 			`[true,true,["203.0.113.53"],"back",67108864,50,{"policy":"on-failure","limit":3}]`)
 }
 
+func TestYourOwnUIDWritesToYourFiles(t *testing.T) {
+	user(t).stack(`
+		services:
+			db: {image: busybox}
+			own: {image: busybox, user: "${ME}", volumes: ["./w:/w"], network_mode: "service:db"}
+			mixed: {image: busybox, user: "${ME}", volumes: ["./w:/w", "data:/data"]}
+			other: {image: busybox, user: "1234", volumes: ["./w:/w"], userns_mode: keep-id}
+		volumes: {data: {}}`).
+		Shell(`export ME=$(id -u):$(id -g); c up >/dev/null; inside own 'touch /w/own'; inside other 'touch /w/other'; fails inside mixed 'touch /w/mixed'; stat -c '%n %U' w/*`).
+		Prints("w/other kerntest", "w/own kerntest").Says("service mixed: user:", "keep-id")
+}
+
 func TestEntrypointAndCommand(t *testing.T) {
 	l := user(t).stack(`
 		services:

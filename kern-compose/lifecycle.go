@@ -59,7 +59,6 @@ func down(in *invocation) error {
 	defer s.Unlock() // kern rm has the lock too, and may still be deleting files
 	var p *plan.Stack
 	if *volumes && len(s.Files) > 0 {
-		s.Profiles = []string{"*"}
 		if p, err = load(s, plan.Request{Services: in.Args(), NoDeps: true}); err != nil {
 			return err
 		}

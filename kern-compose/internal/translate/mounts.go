@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
@@ -134,6 +135,20 @@ func (s *service) bind(mount boxspec.Mount, source string, create bool) {
 		s.report(plan.OnHost, "volumes", "%s does not exist; create the file or, if it is to be a folder, run mkdir", source)
 	} else if unix.Access(parent, unix.W_OK) != nil {
 		s.report(plan.OnHost, "volumes", "%s does not exist, and you cannot write to %s; have it created for you, or choose another folder", source, parent)
+	}
+}
+
+// owner lets a service that runs with the caller's uid write to the caller's files, which is what that is for in Docker.
+// A volume that is shared with other services must keep one meaning for its ids, so with one the choice is the user's.
+func (s *service) owner() {
+	uid, _, _ := strings.Cut(s.config.User, ":")
+	writes := slices.ContainsFunc(s.out.Mounts, func(m boxspec.Mount) bool { return m.Source != "" && !m.ReadOnly })
+	switch shares := len(s.out.VolumesFrom) > 0 || slices.ContainsFunc(s.out.Mounts, func(m boxspec.Mount) bool { return m.Volume != "" }); {
+	case !writes, uid == "0", uid != strconv.Itoa(os.Geteuid()), s.config.UserNSMode != "", len(s.extension("keep-id")) > 0:
+	case shares:
+		s.report(plan.Harmless, "user", "your files are root's in the box, so %s cannot write to them; add userns_mode: keep-id if it must", uid)
+	default:
+		s.flag("keep-id", true)
 	}
 }
 

@@ -124,7 +124,7 @@ func (t *translator) translate(config types.ServiceConfig) *plan.Service {
 	s.screen(serviceKeys)
 	for _, part := range []func(){
 		s.nameBoxes, s.image, s.needs, s.process, s.environment, s.lifecycle, s.health, s.logging,
-		s.security, s.limits, s.extensions, s.mounts, s.devices, s.files, s.network,
+		s.security, s.limits, s.extensions, s.mounts, s.owner, s.devices, s.files, s.network,
 	} {
 		part()
 	}
