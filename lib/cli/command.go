@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -35,6 +37,9 @@ func (c Command) Parse(flags *pflag.FlagSet, args []string) error {
 		return nil
 	}
 	if errors.Is(err, pflag.ErrHelp) {
+		if os.Getenv(DescribeVariable) == "json" {
+			return cmp.Or[error](c.describe(flags), &Exit{})
+		}
 		c.printHelp(flags)
 		return &Exit{}
 	}
@@ -56,7 +61,8 @@ func (c Command) UsageError(format string, args ...any) error {
 func (c Command) printHelp(flags *pflag.FlagSet) {
 	fmt.Printf("Usage: kern %s %s\n\n%s\n", c.Verb, c.Usage, c.About)
 	if flags.HasFlags() {
-		fmt.Printf("\nFlags:\n%s", flags.FlagUsagesWrapped(100))
+		const noise = "[=true|false]" // which pflag puts after every switch
+		fmt.Printf("\nFlags:\n%s", strings.ReplaceAll(flags.FlagUsagesWrapped(100), noise, strings.Repeat(" ", len(noise))))
 	}
 	fmt.Printf("\nExamples:\n  %s\n", strings.Join(c.Examples, "\n  "))
 }
