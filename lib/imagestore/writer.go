@@ -101,12 +101,13 @@ func (w *Writer) TempDir() (string, error) { return os.MkdirTemp(w.work, "") }
 func (w *Writer) Close() error {
 	defer w.lock.Close()
 	names, err := listDir(w.work)
+	var paths []string
 	for _, name := range names {
 		if name != workLock {
-			err = errors.Join(err, w.delete(filepath.Join(w.work, name)))
+			paths = append(paths, filepath.Join(w.work, name))
 		}
 	}
-	if err != nil {
+	if err = errors.Join(err, w.delete(paths...)); err != nil {
 		return fmt.Errorf("cannot reclaim %s (%w); if your subordinate ids have changed, have root delete it", w.work, err)
 	}
 	return w.exclusively(func() error {
@@ -115,8 +116,8 @@ func (w *Writer) Close() error {
 	})
 }
 
-func (w *Writer) delete(path string) error {
-	freed, err := tree.Remove(path)
+func (w *Writer) delete(paths ...string) error {
+	freed, err := tree.Remove(paths...)
 	w.freed += freed
 	return err
 }

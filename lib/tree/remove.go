@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,19 +15,40 @@ import (
 // maxOpenDepth bounds the descriptors in use. Anything deeper is moved to the top and removed from there.
 const maxOpenDepth = 64
 
-// Remove removes path and all below it, following no link, and returns the
-// bytes freed. Unlike os.RemoveAll it manages any depth.
-func Remove(path string) (freed int64, err error) {
-	var r remover
+// Remove removes each path and all below it, following no link, and returns the
+// bytes freed. Unlike os.RemoveAll it manages any depth, and empties folders side by side.
+func Remove(paths ...string) (freed int64, err error) {
+	all := &removal{threads: SpareThreads()}
+	work := Crew{Threads: all.threads}
+	for _, path := range paths {
+		work.Do(func() error { return (&remover{removal: all}).removeTop(path) })
+	}
+	err = work.Wait()
+	return all.freed.Load(), err
+}
+
+type removal struct {
+	threads Threads
+	freed   atomic.Int64
+}
+
+// A remover removes one tree.
+type remover struct {
+	*removal
+	top   int
+	moved atomic.Int64
+}
+
+func (r *remover) removeTop(path string) error {
 	if err := r.unlink(unix.AT_FDCWD, path); err == nil {
-		return r.freed, nil
+		return nil
 	}
 	top, err := openDir(unix.AT_FDCWD, path)
 	if err == nil {
 		defer top.Close()
 		r.top = int(top.Fd())
-		for moved := -1; err == nil && moved != r.moved; {
-			moved = r.moved
+		for moved := int64(-1); err == nil && moved != r.moved.Load(); {
+			moved = r.moved.Load()
 			if _, err = top.Seek(0, io.SeekStart); err == nil {
 				err = r.empty(top, 0)
 			}
@@ -36,14 +58,9 @@ func Remove(path string) (freed int64, err error) {
 		err = unix.Rmdir(path)
 	}
 	if err != nil && err != unix.ENOENT {
-		return r.freed, &fs.PathError{Op: "remove", Path: path, Err: err}
+		return &fs.PathError{Op: "remove", Path: path, Err: err}
 	}
-	return r.freed, nil
-}
-
-type remover struct {
-	top, moved int
-	freed      int64
+	return nil
 }
 
 // unlink removes anything but a folder, for which it returns EISDIR.
@@ -54,7 +71,7 @@ func (r *remover) unlink(parent int, name string) error {
 		err = unix.Unlinkat(parent, name, 0)
 	}
 	if err == unix.EISDIR || err == nil && stat.Nlink == 1 {
-		r.freed += stat.Blocks * 512
+		r.freed.Add(stat.Blocks * 512)
 	}
 	if err == unix.ENOENT {
 		return nil
@@ -64,19 +81,20 @@ func (r *remover) unlink(parent int, name string) error {
 
 func (r *remover) empty(dir *os.File, depth int) error {
 	names, err := dir.Readdirnames(0)
+	work, fd := Crew{Threads: r.threads}, int(dir.Fd())
 	for _, name := range names {
-		err = cmp.Or(err, r.remove(int(dir.Fd()), name, depth))
+		if err := r.unlink(fd, name); err == unix.EISDIR {
+			work.Do(func() error { return r.removeDir(fd, name, depth) })
+		} else {
+			work.Note(err)
+		}
 	}
-	return err
+	return cmp.Or(err, work.Wait())
 }
 
-func (r *remover) remove(parent int, name string, depth int) error {
-	if err := r.unlink(parent, name); err != unix.EISDIR {
-		return err
-	}
+func (r *remover) removeDir(parent int, name string, depth int) error {
 	for depth == maxOpenDepth {
-		r.moved++
-		if err := unix.Renameat2(parent, name, r.top, strconv.Itoa(r.moved), unix.RENAME_NOREPLACE); err != unix.EEXIST {
+		if err := unix.Renameat2(parent, name, r.top, strconv.FormatInt(r.moved.Add(1), 10), unix.RENAME_NOREPLACE); err != unix.EEXIST {
 			return err
 		}
 	}

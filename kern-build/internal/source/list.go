@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -35,7 +33,7 @@ type place struct {
 type lister struct {
 	root    *Root
 	filters [2]*Filter // for the path in the root, and for the relative one
-	threads chan struct{}
+	threads tree.Threads
 }
 
 func (l *lister) child(parent *place, name string) place {
@@ -61,7 +59,7 @@ func (l *lister) pruned(p *place) bool {
 // list returns the tree at a clean, relative path that has no link, or nil if
 // all of it is ignored. It leaves out what exclude matches, relative to that path.
 func (r *Root) list(path string, exclude *Filter) (*Node, error) {
-	l := &lister{r, [2]*Filter{r.ignore, exclude}, make(chan struct{}, runtime.NumCPU()-1)}
+	l := &lister{r, [2]*Filter{r.ignore, exclude}, tree.SpareThreads()}
 	top, node := &place{path: path, relative: ".", verdicts: [2]verdict{r.verdict(path)}}, new(Node)
 	fd, err := tree.OpenBeneath(r.fd, path, unix.O_PATH)
 	if err == nil {
@@ -87,25 +85,13 @@ func (l *lister) fill(dir *Node, at *place) error {
 	if err != nil {
 		return err
 	}
-	var working sync.WaitGroup
-	var failed sync.Once
+	work := tree.Crew{Threads: l.threads}
 	for i := range dir.Children {
-		if !dir.Children[i].IsDir() {
-			continue
-		}
-		fill := func() {
-			if fillErr := l.fill(&dir.Children[i], &places[i]); fillErr != nil {
-				failed.Do(func() { err = fillErr })
-			}
-		}
-		select {
-		case l.threads <- struct{}{}:
-			working.Go(func() { fill(); <-l.threads })
-		default:
-			fill()
+		if dir.Children[i].IsDir() {
+			work.Do(func() error { return l.fill(&dir.Children[i], &places[i]) })
 		}
 	}
-	working.Wait()
+	err = work.Wait()
 	// A hidden folder shows only for the sake of what is in it.
 	kept := 0
 	for i := range dir.Children {
