@@ -79,7 +79,9 @@ func ParseSignal(text string) (syscall.Signal, error) {
 		if offset, ok := strings.CutPrefix(name, prefix); ok {
 			if number, err = base, nil; offset != "" {
 				number, err = strconv.Atoi(offset)
-				number += base
+				if number += base; number < realtimeMin {
+					number = 0
+				}
 			}
 		}
 	}
