@@ -94,7 +94,7 @@ func (r *Reader) Seek(lines int, since time.Time) error {
 			return err
 		}
 		r.moveTo(s, 0)
-		first, found := s.search(entries, func(e entry) bool { return !e.time().Before(since) })
+		first, found := s.search(entries, func(e entry) bool { return since.IsZero() || !e.time().Before(since) })
 		if first == entries && first > 0 {
 			r.offset = size
 		} else if first > 0 {
