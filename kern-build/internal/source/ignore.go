@@ -70,7 +70,7 @@ func (f *Filter) mayExceptBelow(dir string) bool {
 
 func mayMatchBelow(pattern []string, dir string) bool {
 	for part := range strings.SplitSeq(dir, "/") {
-		if len(pattern) == 0 || strings.Contains(pattern[0], "**") {
+		if len(pattern) == 0 || strings.Contains(pattern[0], "**") || strings.Contains(pattern[0], "[") { // a class can match a slash
 			return len(pattern) > 0
 		} else if matched, err := path.Match(pattern[0], part); !matched && err == nil {
 			return false
