@@ -66,7 +66,7 @@ class Connection:
         variables = environment(options)
         # In a session of its own it outlasts a Ctrl-C, which cancels only the call under way.
         self._process = subprocess.Popen(
-            [executable()], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables, start_new_session=True
+            [executable()], bufsize=1 << 16, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables, start_new_session=True
         )
         self._input = cast(IO[bytes], self._process.stdin)
         self._owner = os.getpid()
