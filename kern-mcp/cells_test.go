@@ -20,6 +20,7 @@ func TestPython(t *testing.T) {
 	s.python("import sys; print('out'); print('err', file=sys.stderr)").shows("out", "[kern: stderr]", "err")
 	s.python("import os; os.system('echo child'); os.write(1, b'\\xff\\n');").shows("child", "\ufffd")
 	s.python("class A:\n  def _repr_markdown_(self): return '**b**'\nA()").shows("**b**")
+	s.python("import sys; sys.stdout.buffer.write(b'bytes'); sys.stdout.reconfigure(errors='replace'); sys.stdout.write('\\ud800');").shows("bytes?")
 	s.python("print(__name__)").shows("__main__")
 	s.python("import multiprocessing as m\ndef f(x): return x * x\nwith m.Pool(2) as p: print(p.map(f, [2, 3]))").shows("[4, 9]")
 	s.python("import multiprocessing as m\ndef f(x): return -x\nif __name__ == '__main__':\n  with m.get_context('spawn').Pool(1) as p: print(p.map(f, [2]))").
@@ -107,6 +108,9 @@ func TestCharts(t *testing.T) {
 
 func TestOutputKeepsItsHeadAndTail(t *testing.T) {
 	s := user(t).serve()
+	// A signal cuts a write to a full pipe short.
+	s.python("import signal; signal.signal(14, lambda *_: 0); signal.setitimer(0, 0.001, 0.001)\nprint('x' * 50_000_000); signal.setitimer(0, 0);").
+		exits(0).says(fmt.Sprint(50_000_001-16<<10, " bytes left out"))
 	r := s.python("import sys\nfor f in sys.stdout, sys.stderr: print('head' + '€' * 5_000_000 + 'tail', file=f)\n'v' * 10**7").exits(0)
 	for _, stream := range []string{r.StructuredContent.Stdout, r.StructuredContent.Stderr} {
 		holds(t, stream, "head€", "€tail\n")

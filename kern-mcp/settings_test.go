@@ -34,8 +34,10 @@ func TestAnImageThatCannotBeHad(t *testing.T) {
 	registry := kerntest.StartRegistry(t)
 	s = l.serve("IMAGE=" + registry.Host + "/late")
 	s.sh("true").fails("cannot be pulled", "KERN_MCP_IMAGE=host")
-	registry.Push(kerntest.Image{Name: "late", Config: object{"Entrypoint": []string{"false"}, "User": "1234"}, Layers: []kerntest.Layer{kerntest.Busybox(t)}})
+	registry.Push(kerntest.Image{Name: "late", Config: object{"Entrypoint": []string{"false"}, "User": "1234",
+		"Volumes": object{"/etc": object{}, "/a,b": object{}, "/workspace/": object{}}}, Layers: []kerntest.Layer{kerntest.Busybox(t)}})
 	s.sh("id -u; touch f").exits(0).says("1234")
+	s.sh("cat /etc/passwd; touch /etc/f /a,b/f").exits(1).says("root:", "/etc/f: Read-only", "/a,b/f: Read-only")
 	s.python("1").fails("has no python3")
 	s.run("node", "1").fails("has no node")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -93,10 +94,13 @@ func (e *Engine) cellFlags() ([]string, error) {
 	s := &e.Settings
 	flags, err := e.commonFlags()
 	flags = append(flags, "--tmpfs", fmt.Sprint(cellDir, ":size=", cellDirBytes))
-	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1",
+	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1",
 		"MPLBACKEND=agg", "MPLCONFIGDIR="+cellDir+"/matplotlib", "XDG_CACHE_HOME="+cellDir+"/cache")...)
 	if s.TmpfsMB > 0 {
 		flags = append(flags, "--tmpfs", fmt.Sprintf("/tmp:exec,size=%dm", s.TmpfsMB))
+	}
+	if image := e.preparation.image; image != nil {
+		flags = append(flags, e.sealVolumes(image.Config.Volumes)...)
 	}
 	if limit := e.fileSizeLimit(); limit > 0 {
 		flags = append(flags, "--ulimit", fmt.Sprint("fsize=", limit))
@@ -114,6 +118,22 @@ func (e *Engine) cellFlags() ([]string, error) {
 	_, err = e.Workspace.Private.Folder("deps/" + modulesDir)
 	deps := e.Workspace.Private.Path("deps")
 	return append(flags, "-v", deps+":"+depsDir+":ro", "-v", modules+":"+depsDir+"/"+modulesDir+":ro", "-v", modules+":/node_modules:ro"), err
+}
+
+// sealVolumes makes an image's volumes read-only, or each would be a place on the host's disk with no cap.
+func (e *Engine) sealVolumes(targets []string) (flags []string) {
+	s := &e.Settings
+	own := map[string]bool{workspace.Mount: true, cellDir: true, "/tmp": s.TmpfsMB > 0, depsDir: s.Setup != ""}
+	for _, mount := range s.Mounts {
+		own[filepath.Clean(mount.Target)] = true
+	}
+	for _, target := range targets {
+		if target = filepath.Join("/", target); !own[target] {
+			own[target] = true
+			flags = append(flags, "--mount", `type=volume,readonly,"target=`+strings.ReplaceAll(target, `"`, `""`)+`"`)
+		}
+	}
+	return flags
 }
 
 // fileSizeLimit stops one call of fallocate from taking the disk before the guard can look.

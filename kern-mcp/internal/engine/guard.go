@@ -15,8 +15,6 @@ const (
 	longestNap  = 250 * time.Millisecond
 	// Free space vouches for the workspace only this long, or for one nap, since others may be freeing what a cell takes.
 	longestTrust = 100 * time.Millisecond
-	// A measurement that nothing has prompted pauses the box only if it takes this long.
-	quickMeasurement = 2 * time.Millisecond
 )
 
 // overCap lets a cell that starts over the cap run for as long as it adds nothing, so that it can clear up.
@@ -46,10 +44,14 @@ func (e *Engine) guard(b *box, atStart int64, full func()) (stop func()) {
 			unexplained := sum-w.Free() > allowed+slack && time.Now().After(nextSearch)
 			if prompted := room < -slack || unexplained; prompted || time.Now().After(due) {
 				began := time.Now()
-				growth, free = e.measure(b, prompted)
+				patience := nap(room)
+				if prompted {
+					patience = 0
+				}
+				growth, free = e.measure(b, patience)
 				if growth <= allowed && unexplained { // the host's doing, or a mapped file's, which no event tells of
 					w.Distrust()
-					growth, free = e.measure(b, true)
+					growth, free = e.measure(b, 0)
 					sum, nextSearch = growth+free, time.Now().Add(4*time.Since(began))
 				}
 				if growth > allowed {
@@ -76,13 +78,13 @@ func (e *Engine) guard(b *box, atStart int64, full func()) (stop func()) {
 	}
 }
 
-// measure may leave the box paused.
-func (e *Engine) measure(b *box, prompted bool) (growth, free int64) {
-	if prompted {
+// measure pauses the box if it takes longer than patience, and leaves it so. A program can notice a pause.
+func (e *Engine) measure(b *box, patience time.Duration) (growth, free int64) {
+	if patience == 0 {
 		b.pause()
 	} else {
 		paused := make(chan struct{})
-		slow := time.AfterFunc(quickMeasurement, func() {
+		slow := time.AfterFunc(patience, func() {
 			b.pause()
 			close(paused)
 		})

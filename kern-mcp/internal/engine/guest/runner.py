@@ -149,11 +149,32 @@ class Main(Module):  # type: ignore[misc,valid-type]
     """A cell has no __file__, beside which it might save its work. The module has, for multiprocessing to start children from."""
 
 
+class WholeWriter(_io.FileIO):
+    """An unbuffered text stream drops the rest of a write that a signal cuts short, as pausing the box does."""
+
+    def write(self, data: "Any") -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        while rest:
+            rest = rest[super().write(rest) or 0 :]
+        return size
+
+
+def open_stream(name: str, number: int, errors: str) -> None:
+    raw = WholeWriter(number, "w", closefd=False)
+    raw.name = f"<{name}>"
+    stream = _io.TextIOWrapper(raw, "utf-8", errors, write_through=True)
+    vars(stream)["mode"] = "w"
+    vars(sys).update({name: stream, f"__{name}__": stream})
+
+
 def serve() -> None:
     for number, (path, flags) in enumerate([("/dev/null", os.O_RDONLY), ("/cell/out", os.O_WRONLY), ("/cell/err", os.O_WRONLY)]):
         opened = os.open(path, flags)
         os.dup2(opened, number)
         os.close(opened)
+    open_stream("stdout", 1, "surrogateescape")
+    open_stream("stderr", 2, "backslashreplace")
     _signal.signal(_signal.SIGINT, interrupt)
     vars(builtins)["display"] = rich.display
     sys.meta_path.insert(0, rich.PyplotFinder())
