@@ -41,7 +41,7 @@ func TestInstallingFromAGitURL(t *testing.T) {
 func TestUpgradingWhileBoxesRunAndStart(t *testing.T) {
 	l := withReleases(t)
 	l.Shell(`old/install.sh; kern box db --image host -d --init --restart always -- sh -c 'echo run >>/tmp/runs; exec sleep 600'`).Exits(0)
-	starter := l.Start(l.Command("bash", "-ec", `until [ -e upgraded ]; do kern box --image host --init -- true; echo started; done`)).Await("started")
+	starter := l.Start(l.Command("bash", "-ec", `until [ -e upgraded ]; do kern box --image host -- true; echo started; done`)).Await("started")
 	l.Shell(`new/install.sh >/dev/null; touch upgraded; tail -qc 4 .local/bin/kern-* | uniq; ls .local/bin | xargs`).
 		Prints("new", "kern kern-box kern-exec kern-init kern-stop")
 	starter.Finish().Exits(0).Quietly()
