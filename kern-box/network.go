@@ -19,7 +19,7 @@ import (
 type networkOptions struct {
 	mode, pod                               string
 	ports, attachments, aliases, dns, hosts []string
-	allow, dnsSearch, dnsOptions            []string
+	allow, dnsSearch, dnsOptions, links     []string
 }
 
 func (n *networkOptions) define(f *pflag.FlagSet) {
@@ -27,8 +27,9 @@ func (n *networkOptions) define(f *pflag.FlagSet) {
 	f.VarP(flagtype.Many(&n.ports), "publish", "p", "publish a port, on loopback unless IP is given, as `[IP:]HOST:BOX[/udp]`")
 	f.Var(flagtype.Many(&n.allow), "egress-allow", "connect out, but only to the `LIST`, such as pypi.org,*.pythonhosted.org:443")
 	f.StringVar(&n.pod, "pod", "", "join the pod `NAME`")
-	f.Var(flagtype.Many(&n.attachments), "pod-network", "be on the pod's `NETWORK[:ADDRESS][,alias=NAME]` (default: its first)")
+	f.Var(flagtype.Many(&n.attachments), "pod-network", "be on the network `[POD/]NETWORK[:ADDRESS][,alias=NAME]` (default: the pod's first)")
 	f.Var(flagtype.Many(&n.aliases), "network-alias", "answer to `NAME` too, in the pod")
+	f.Var(flagtype.Many(&n.links), "link", "know a member of the pod by another name too, as `NAME:ALIAS`")
 	f.Var(flagtype.Many(&n.dns), "dns", "ask the name server at `ADDRESS` in place of the host's")
 	f.Var(flagtype.Many(&n.dnsSearch), "dns-search", "search `DOMAIN` in place of the host's list; . for none")
 	f.Var(flagtype.Many(&n.dnsOptions), "dns-option", "give the resolver `OPTION`, such as ndots:2, in place of the host's")
@@ -48,7 +49,7 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 	tunesResolver := len(n.dnsSearch)+len(n.dnsOptions) > 0
 	if owner, borrows := strings.CutPrefix(n.mode, "container:"); borrows && owner != "" {
 		spec.NetOf = owner
-		if tunesResolver || o.flags.Changed("pod") || len(slices.Concat(n.ports, n.attachments, n.aliases, n.dns, n.hosts, n.allow)) > 0 || setsNetwork(spec) {
+		if tunesResolver || o.flags.Changed("pod") || len(slices.Concat(n.ports, n.attachments, n.aliases, n.links, n.dns, n.hosts, n.allow)) > 0 || setsNetwork(spec) {
 			return fmt.Errorf("with --net %s the ports, names and settings of the network are that box's; give those flags to it", n.mode)
 		}
 		return nil
@@ -61,8 +62,8 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 		return errors.New("--pod needs the name of a pod, which then gives the box its network; drop any --net")
 	case filtered && (inPod || o.flags.Changed("net") && n.mode != "nat"):
 		return errors.New("--egress-allow holds only for a box alone on --net nat, which it implies; drop --pod or --net")
-	case !inPod && len(n.attachments)+len(n.aliases) > 0:
-		return errors.New("--pod-network and --network-alias are for a member of a pod; add --pod")
+	case !inPod && len(n.attachments)+len(n.aliases)+len(n.links) > 0:
+		return errors.New("--pod-network, --network-alias and --link are for a member of a pod; add --pod")
 	case spec.HostNet && len(spec.Ports) > 0:
 		return errors.New("with --net host the box's ports are the host's already; drop -p")
 	case !connected && (len(spec.DNS) > 0 || tunesResolver || spec.ReachesHost()):
@@ -70,7 +71,13 @@ func (o *options) fillNetwork(spec *boxspec.Spec) (err error) {
 	case !connected || spec.HostNet:
 		return nil
 	}
-	spec.Net = &boxspec.Net{Pod: n.pod, Aliases: n.aliases}
+	spec.Net = &boxspec.Net{Pod: n.pod, Aliases: n.aliases, Links: map[string]string{}}
+	for _, link := range n.links {
+		name, alias, err := boxspec.ParseLink(link)
+		if spec.Net.Links[alias] = name; err != nil {
+			return err
+		}
+	}
 	for _, alias := range n.aliases {
 		if !boxspec.IsHostName(alias) {
 			return fmt.Errorf("--network-alias %s: use letters, digits, - and _, with dots between", alias)
@@ -99,8 +106,8 @@ func fillFromPod(spec *boxspec.Spec) error {
 		return err
 	}
 	pod, err := boxnet.Read(dir, spec.Net.Pod)
-	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.DNS) > 0 || spec.ReachesHost() || setsNetwork(spec)) {
-		return fmt.Errorf("the boxes of pod %s share one network, so none may have a --pod-network, --dns, host-gateway or net sysctl of its own", pod.Name)
+	if spec.Net.Shared = pod.Shared; pod.Shared && (len(spec.Net.Attachments)+len(spec.Net.Links)+len(spec.DNS) > 0 || spec.ReachesHost() || setsNetwork(spec)) {
+		return fmt.Errorf("the boxes of pod %s share one network, so none may have a --pod-network, --link, --dns, host-gateway or net sysctl of its own", pod.Name)
 	}
 	isOutside := func(server string) bool { return !pod.Holds(server) }
 	if err == nil && (slices.ContainsFunc(spec.DNS, isOutside) || spec.ReachesHost()) && isShutIn(pod, spec.Net.Attachments) {
@@ -110,6 +117,7 @@ func fillFromPod(spec *boxspec.Spec) error {
 }
 
 func isShutIn(pod boxnet.Pod, attachments []boxspec.Attachment) bool {
+	attachments = slices.DeleteFunc(slices.Clone(attachments), func(a boxspec.Attachment) bool { return cmp.Or(a.Pod, pod.Name) != pod.Name })
 	for _, attachment := range attachments {
 		if !slices.ContainsFunc(pod.Networks, func(n boxnet.Network) bool { return n.Name == attachment.Network && n.Internal }) {
 			return false

@@ -175,6 +175,16 @@ func TestAPodsNetworksAreSeparate(t *testing.T) {
 		Prints("yes yes yes yes", "yes no no", "yes no no no", "no no yes", "no", "eth0 lo", "0", "172.28.0.5", "no no")
 }
 
+func TestABoxInTwoPods(t *testing.T) {
+	user(t).inWorld(`kern pod create shop >/dev/null; kern pod create edge >/dev/null; kern pod create twin --network n,subnet=10.213.0.0/16 >/dev/null
+		serve app --pod shop --pod-network edge/default,alias=site --link store:linked; serve store --pod shop; serve proxy --pod edge
+		kern exec app sh -c "$reach; cat /proc/sys/net/ipv4/ip_forward; ip route | grep -c default" sh store:7 linked:7 proxy:7 one.test:7
+		kern exec proxy sh -c "$reach" sh app:7 site:7 store:7 $(kern exec store hostname -i):7
+		kern exec store sh -c "$reach" sh app:7 site:7 linked:7 proxy:7
+		try "--pod shop --pod-network twin/n" || kern rm -f proxy; kern pod rm edge || kill -9 $(pgrep -a kern-net | awk '/"edge"/ {print $1}'); kern wait app`).
+		Prints("yes yes yes yes", "0", "1", "yes yes no no", "yes no no no", "proxy", "125").Says("overlaps another of the box's networks", "pod edge still has the boxes app")
+}
+
 func TestAPodWithOneNamespace(t *testing.T) {
 	everyAccount(t, func(t *testing.T, l login) {
 		l.inWorld(`kern pod create open --shared-net >/dev/null; kern pod create closed --shared-net --no-outbound >/dev/null

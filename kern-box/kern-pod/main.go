@@ -58,7 +58,8 @@ func create(dir state.Dir, args []string) error {
 		}
 		networks = append(networks, network)
 	}
-	pod, err := boxnet.NewPod(flags.Arg(0), networks)
+	others, _ := boxnet.List(dir) // no box can join a damaged one
+	pod, err := boxnet.NewPod(flags.Arg(0), networks, others...)
 	if err != nil {
 		return err
 	}
@@ -77,8 +78,8 @@ func members() (map[string][]string, error) {
 	boxes, err := verb.List()
 	byPod := map[string][]string{}
 	for _, box := range boxes {
-		if net := box.Spec.Net; net != nil {
-			byPod[net.Pod] = append(byPod[net.Pod], box.Name)
+		for _, pod := range box.Spec.Net.Pods() {
+			byPod[pod] = append(byPod[pod], box.Name)
 		}
 	}
 	return byPod, err

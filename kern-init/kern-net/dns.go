@@ -73,7 +73,7 @@ func (p *pod) resolve(raw []byte, from *plug, protocol string) []byte {
 		return nil
 	}
 	m, name := from.member, strings.ToLower(strings.TrimSuffix(query.Questions[0].Name.String(), "."))
-	if addresses := p.find(name, m); len(addresses) > 0 {
+	if addresses := m.find(name); len(addresses) > 0 {
 		return reply(query, dnsmessage.RCodeSuccess, addresses)
 	}
 	switch {

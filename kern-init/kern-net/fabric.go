@@ -81,8 +81,8 @@ func (f *fabric) create(kind, option string, link netlink.Link, peer *netlink.Li
 	return nil
 }
 
-// connect gives a box's network namespace a device for each plug.
-func (f *fabric) connect(plugs []*plug, namespace int) error {
+// connect gives a box's network namespace a device for each plug. If it has some already, their pod is its way out.
+func (f *fabric) connect(plugs []*plug, namespace, devices int) error {
 	l, owner, inside := step.NewList(4, false), new(step.Slot), new(step.Slot)
 	defer l.CloseSlots()
 	const what = "enter the box's network"
@@ -90,7 +90,7 @@ func (f *fabric) connect(plugs []*plug, namespace int) error {
 	l.Add(what, unix.SYS_SETNS, owner, unix.CLONE_NEWUSER)
 	l.Add(what, unix.SYS_SETNS, namespace, unix.CLONE_NEWNET)
 	openRouting(l, inside)
-	if len(plugs) > 1 {
+	if devices+len(plugs) > 1 {
 		// A new namespace takes this from the host, and would carry packets between its networks. The host's /proc may be read-only.
 		setting := new(step.Slot)
 		l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/sys/net/ipv4/ip_forward", unix.O_WRONLY|unix.O_CLOEXEC).Into(setting).TolerateAll().Skipping(1)
@@ -105,7 +105,7 @@ func (f *fabric) connect(plugs []*plug, namespace int) error {
 		f.lastPort++
 		w := plug.wire
 		outer := netlink.Link{Index: f.lastPort, Name: "port" + strconv.Itoa(f.lastPort), Up: true, MTU: mtu, Master: w.bridge}
-		inner := netlink.Link{Index: firstInner + i, Name: "eth" + strconv.Itoa(i), MAC: macOf(plug.address), MTU: mtu, Namespace: namespace}
+		inner := netlink.Link{Index: firstInner + devices + i, Name: "eth" + strconv.Itoa(devices+i), MAC: macOf(plug.address), MTU: mtu, Namespace: namespace}
 		if !f.bridged {
 			outer.MAC = macOf(w.Gateway())
 		}
@@ -114,7 +114,7 @@ func (f *fabric) connect(plugs []*plug, namespace int) error {
 		}
 		plug.port = outer.Index
 		setUp := [][]byte{netlink.SetLink(netlink.Link{Index: inner.Index, Up: true}), netlink.NewAddress(inner.Index, netip.PrefixFrom(plug.address, w.Subnet.Bits()))}
-		if plug == mainPlug(plugs) && !w.Internal {
+		if plug == mainPlug(plugs) && !w.Internal && devices == 0 {
 			setUp = append(setUp, netlink.NewDefaultRoute(w.Gateway()))
 		}
 		err := netlink.Send(int(*inside), setUp...)

@@ -101,6 +101,6 @@ func (p *pod) serve(fd int) {
 	}
 	defer p.leave(m)
 	if json.NewEncoder(conn).Encode(m.answer()) == nil {
-		_, _ = conn.Read(make([]byte, 1))
+		m.answerQuestions(conn)
 	}
 }

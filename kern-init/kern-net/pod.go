@@ -38,6 +38,11 @@ type member struct {
 	nameServers []string
 	plugs       []*plug
 	guard       *guard
+	links       map[string]string
+
+	visits    []*visit
+	elsewhere []netip.Addr                     // its addresses in those
+	finders   []func(name string) []netip.Addr // one for each of its pods
 
 	stay    context.Context // its connections and flows end with this
 	endStay func()
@@ -72,7 +77,7 @@ func (p *pod) plugAt(address netip.Addr) *plug {
 }
 
 func (p *pod) newMember(request boxnet.Request) *member {
-	m := &member{pod: p, nameServers: request.NameServers}
+	m := &member{pod: p, nameServers: request.NameServers, links: request.Links}
 	m.stay, m.endStay = context.WithCancel(context.Background())
 	for _, name := range request.Names {
 		m.names = append(m.names, strings.ToLower(name))
@@ -85,7 +90,7 @@ func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *mem
 	if m.guard, err = newGuard(request, p.record.Networks, reporter(conn)); err != nil {
 		return nil, err
 	}
-	attachments := request.Attachments
+	attachments := attachmentsIn(request, request.Pod)
 	if len(attachments) == 0 {
 		attachments = []boxspec.Attachment{{Network: p.record.Networks[0].Name}}
 	}
@@ -100,7 +105,10 @@ func (p *pod) join(request boxnet.Request, namespace int, conn net.Conn) (m *mem
 		}
 	}
 	if err == nil && !(p.record.Shared && p.record.Networks[0].Internal) {
-		err = p.fabric.connect(m.plugs, namespace)
+		err = p.fabric.connect(m.plugs, namespace, request.Devices)
+	}
+	if err == nil {
+		err = m.visitOthers(request, namespace, conn)
 	}
 	if err != nil {
 		p.leave(m)
@@ -177,6 +185,9 @@ func (p *pod) leave(m *member) {
 		plug.aliases = nil
 	}
 	p.mu.Unlock()
+	for _, v := range m.visits {
+		v.conn.Close()
+	}
 	m.awaitLastWords()
 	m.endStay()
 	p.fabric.disconnect(m.plugs)
@@ -192,6 +203,7 @@ func (m *member) answer() boxnet.Answer {
 	for _, plug := range m.plugs {
 		answer.Addresses = append(answer.Addresses, plug.address)
 	}
+	answer.Addresses = append(answer.Addresses, m.elsewhere...)
 	return answer
 }
 

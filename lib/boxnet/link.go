@@ -22,6 +22,7 @@ import (
 
 // A box sends kern-net one Request, with its network namespace, and gets one
 // Answer; for a pod with Shared the namespaces travel the other way. Later messages are lines for the user. It is a member until it hangs up.
+// After a Visit, the caller may send a name as JSON, and gets its addresses.
 
 // A Request asks for a place on a pod's networks.
 type Request struct {
@@ -29,9 +30,12 @@ type Request struct {
 	Names       []string
 	NameServers []string // none for the host's
 	ReachesHost bool
+
+	State   state.Dir // where its other pods are
+	Devices int       // that it has from those, on a Visit
 }
 
-// An Answer has the box's addresses, in the order of its attachments.
+// An Answer has the box's addresses, first those in its own pod, in the order of its attachments.
 type Answer struct {
 	Error      string
 	Addresses  []netip.Addr
@@ -78,8 +82,21 @@ func Open(spec *boxspec.Spec) (l *Link, err error) {
 	if l.pod.Shared != spec.Net.Shared {
 		return nil, fmt.Errorf("pod %s has been replaced by one of another kind; create the box again", l.pod.Name)
 	}
-	l.dir = dir.Path(podsDir, l.pod.Name)
+	l.dir, l.request.State = dir.Path(podsDir, l.pod.Name), dir
 	return l, l.connectToPod()
+}
+
+// Visit gives a box's network namespace devices in a further pod, until the socket is closed.
+func Visit(dir state.Dir, pod Pod, request Request, namespace int) (socket *os.File, answer Answer, err error) {
+	l := &Link{pod: pod, dir: dir.Path(podsDir, pod.Name), request: request}
+	defer l.Close()
+	if err = l.connectToPod(); err == nil {
+		answer, err = l.Attach(namespace)
+	}
+	if err == nil {
+		socket, l.socket = os.NewFile(uintptr(l.socket), pod.Name), 0
+	}
+	return socket, answer, err
 }
 
 const socketKind = unix.SOCK_SEQPACKET | unix.SOCK_CLOEXEC

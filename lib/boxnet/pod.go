@@ -52,6 +52,11 @@ type Network struct {
 // Gateway is where the network's boxes find DNS and the way out.
 func (n Network) Gateway() netip.Addr { return n.Subnet.Addr().Next() }
 
+// Overlaps reports whether the network has an address in common with any of the others.
+func (n Network) Overlaps(others []Network) bool {
+	return slices.ContainsFunc(others, func(other Network) bool { return other.Subnet.Overlaps(n.Subnet) })
+}
+
 // HasRoomAt reports whether a box may have an address.
 func (n Network) HasRoomAt(address netip.Addr) bool {
 	return n.Subnet.Contains(address) && address.Compare(n.Gateway()) > 0 && n.Subnet.Contains(address.Next())
@@ -89,20 +94,23 @@ func ParseNetwork(text string) (network Network, err error) {
 	return network, nil
 }
 
-// NewPod checks networks against each other, and gives a subnet to each that has none.
-func NewPod(name string, networks []Network) (Pod, error) {
+// NewPod checks networks against each other, and gives a subnet to each that has none. So that a
+// box can be in several pods, that is one which the others do not have, for as long as any is left.
+func NewPod(name string, networks []Network, others ...Pod) (Pod, error) {
 	if len(networks) == 0 {
 		networks = []Network{{Name: "default"}}
 	} else if len(networks) > MaxNetworks {
 		return Pod{}, fmt.Errorf("a pod has at most %d networks", MaxNetworks)
 	}
+	var foreign []Network
+	for _, other := range others {
+		foreign = append(foreign, other.Networks...)
+	}
 	for i := range networks {
 		n := &networks[i]
-		taken := func() bool {
-			return slices.ContainsFunc(slices.Concat(networks[:i], networks[i+1:]), func(other Network) bool { return other.Subnet.Overlaps(n.Subnet) })
-		}
+		taken := func() bool { return n.Overlaps(networks[:i]) || n.Overlaps(networks[i+1:]) }
 		if !n.Subnet.IsValid() {
-			for try := 0; try == 0 || try < 256 && taken(); try++ {
+			for try := 0; try == 0 || try < 512 && (taken() || try <= 256 && n.Overlaps(foreign)); try++ {
 				n.Subnet = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 213, byte(try), 0}), 24)
 			}
 		}

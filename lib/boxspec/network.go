@@ -1,6 +1,7 @@
 package boxspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,19 +16,35 @@ type Net struct {
 	Attachments []Attachment `json:"attachments,omitempty"` // none for the first network
 	Aliases     []string     `json:"aliases,omitempty"`
 	Allow       []string     `json:"egress_allow,omitempty"` // if any, all that it may reach
+
+	Links map[string]string `json:"links,omitempty"` // the name that each of these stands for, to this box alone
+}
+
+// Pods are those that the box is in, in the order in which it looks for a name. n may be nil.
+func (n *Net) Pods() (pods []string) {
+	if n == nil {
+		return nil
+	}
+	for _, attachment := range slices.Concat(n.Attachments, []Attachment{{}}) {
+		if pod := cmp.Or(attachment.Pod, n.Pod); !slices.Contains(pods, pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // ForeignNet reports whether the box is in a network namespace that is not its own.
 func (s *Spec) ForeignNet() bool { return s.HostNet || s.NetOf != "" || s.Net != nil && s.Net.Shared }
 
-// An Attachment puts a box on one of its pod's networks.
+// An Attachment puts a box on a network of a pod.
 type Attachment struct {
+	Pod     string   `json:"pod,omitempty"` // empty for the box's own
 	Network string   `json:"network"`
 	Address string   `json:"address,omitempty"` // empty for any
 	Aliases []string `json:"aliases,omitempty"` // on this network alone
 }
 
-// ParseAttachment parses NETWORK[:ADDRESS][,alias=NAME]...
+// ParseAttachment parses [POD/]NETWORK[:ADDRESS][,alias=NAME]...
 func ParseAttachment(text string) (Attachment, error) {
 	parts := strings.Split(text, ",")
 	network, address, fixed := strings.Cut(parts[0], ":")
@@ -35,6 +52,9 @@ func ParseAttachment(text string) (Attachment, error) {
 		return Attachment{}, fmt.Errorf("--pod-network %s: write NETWORK, or NETWORK:ADDRESS with an IPv4 address", text)
 	}
 	attachment := Attachment{Network: network, Address: address}
+	if pod, network, elsewhere := strings.Cut(network, "/"); elsewhere {
+		attachment.Pod, attachment.Network = pod, network
+	}
 	for _, option := range parts[1:] {
 		alias, isAlias := strings.CutPrefix(option, "alias=")
 		if !isAlias || !IsHostName(alias) {
@@ -43,6 +63,15 @@ func ParseAttachment(text string) (Attachment, error) {
 		attachment.Aliases = append(attachment.Aliases, strings.ToLower(alias))
 	}
 	return attachment, nil
+}
+
+// ParseLink parses NAME[:ALIAS], and returns both in lower case.
+func ParseLink(text string) (name, alias string, err error) {
+	name, alias, renamed := strings.Cut(strings.ToLower(text), ":")
+	if !IsHostName(name) || renamed && !IsHostName(alias) {
+		return "", "", fmt.Errorf("--link %s: write NAME:ALIAS, with letters, digits, - and _, and dots between", text)
+	}
+	return name, cmp.Or(alias, name), nil
 }
 
 // A Host is a line of a box's /etc/hosts.
