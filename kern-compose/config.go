@@ -10,7 +10,7 @@ import (
 
 // render loads the stack with its text in a format. What depends on this host is only noted.
 func render(in *invocation, format string) (*plan.Stack, error) {
-	s, err := in.open()
+	s, err := in.find()
 	if err != nil {
 		return nil, err
 	}

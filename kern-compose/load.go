@@ -17,7 +17,16 @@ import (
 	"kern/lib/sibling"
 )
 
+// open is for the actions that use the stack's boxes, volumes or images.
 func (in *invocation) open() (*stack.Stack, error) {
+	s, err := in.find()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.CheckOwner()
+}
+
+func (in *invocation) find() (*stack.Stack, error) {
 	found, err := project.Find(in.Options)
 	if err != nil {
 		return nil, err

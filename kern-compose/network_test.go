@@ -42,9 +42,9 @@ func TestNetworksSeparate(t *testing.T) {
 	l.Run(root).Exits(0)
 	l.Start(l.Command("busybox", "httpd", "-f", "-p", "7000", "-h", "www"))
 	l.Shell(reach+`get 127.0.0.1:7000/i; c up --wait >/dev/null
-		reach proxy app db store 172.28.0.5 outside home; reach app proxy db store linked 172.28.0.5; reach db app proxy 203.0.113.1
+		reach proxy app db store 172.28.0.5 outside home; reach app proxy db store linked 172.28.0.5; reach db linked app proxy 203.0.113.1
 		reach sidecar localhost app; reach alone app 203.0.113.1; reach hosted 127.0.0.1`).
-		Prints("host", "a - - - host host", "p d d d d", "a - -", "d a", "- -", "host")
+		Prints("host", "a - - - host host", "p d d d d", "- a - -", "d a", "- -", "host")
 	l.Shell(reach+`c restart db >/dev/null; c up --wait >/dev/null; reach sidecar localhost
 		INTERNAL=false c up --wait db | sort; reach db 203.0.113.1 app; INTERNAL=false up sidecar; reach sidecar localhost`).
 		Prints("d", "shop-app-1 started", "shop-db-1 started", "shop-proxy-1 started", "host a", "shop-db-1 running", "shop-sidecar-1 restarted", "d")
@@ -61,6 +61,39 @@ func TestExternalNetworks(t *testing.T) {
 		Prints("guest-web-1 started", "d", "shop-db-1 removed", "guest-web-1 removed").Says("pod shop stays")
 	l.Shell(`kern pod create common; c -p guest guest.yaml up; c -p guest guest.yaml down; kern pod ls -q`).Prints("common", "guest-web-1 started", "guest-web-1 removed", "common")
 	l.Shell(`kern pod rm common; kern pod create shop; c up`).Refuses("a pod shop that is not this stack's")
+}
+
+func TestAReverseProxyForTwoStacks(t *testing.T) {
+	l := user(t).stack(serving+`
+	services: {proxy: {<<: *serving, hostname: p}, db: {<<: *serving, hostname: wrong}}
+	networks: {default: {name: edge}}`).write("site.yaml", serving+`
+	services:
+		web: {<<: *serving, hostname: "w$N", networks: {edge: {aliases: ["site$N"]}, private: }, external_links: ["shop-proxy-1:gate"]}
+		db: {<<: *serving, hostname: "d$N", networks: [private]}
+	networks: {edge: {external: true}, private: {internal: "${INTERNAL}"}}`)
+	l.Shell(reach+`c up --wait >/dev/null; N=1 INTERNAL=true c -p one site.yaml up --wait >/dev/null; N=2 INTERNAL=false c -p two site.yaml up --wait >/dev/null
+		reach proxy site1 site2 d1 $(c -p two exec db hostname -i)
+		for stack in one two; do export COMPOSE_PROJECT_NAME=$stack; reach web db proxy gate; inside web 'ip route | grep -c default'; reach db web proxy; done
+		c -p shop down >/dev/null; reach web site1; c -p one down >/dev/null; c -p two down >/dev/null; c -p shop down; kern pod ls -q`).
+		Prints("w1 w2 - -", "d1 p p", "1", "w1 -", "d2 p p", "1", "w2 -", "w1").Says("pod shop stays")
+}
+
+func TestALinkHoldsForItsServiceAlone(t *testing.T) {
+	user(t).stack(serving+`
+	services:
+		db: {<<: *serving, hostname: live}
+		scratch: {<<: *serving, hostname: test}
+		app: {image: busybox}
+		tests: {image: busybox, links: ["scratch:db"]}`).
+		Shell(`c up --wait >/dev/null; for service in app tests; do inside $service 'nslookup -type=a db. | grep -c ^Name; wget -qO- db:7000/i'; done`).
+		Prints("1", "live", "1", "test")
+}
+
+func TestTwoFilesOfOneStackKeepTheirNetworks(t *testing.T) {
+	user(t).stack("services: {a: {image: busybox, volumes: [/data]}}").
+		write("more.yaml", "services: {b: {image: busybox, networks: [own], volumes: [/data]}}\nnetworks: {own: {}}").
+		Shell(`up; up -f more.yaml; up; c more.yaml down -v | wc -l; c ps --services; kern volume ls -q | wc -l`).
+		Prints("shop-a-1 started", "shop-a-1 started", "shop-b-1 started", "shop-a-1 running", "2", "a", "1")
 }
 
 func TestATakenPortStopsNothing(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -69,6 +70,19 @@ func TestDownDeletesOnlyItsOwn(t *testing.T) {
 		Prints("shop-db-1 removed", "shop-tool-1 removed", "volume shop_own removed", "volume shop_tools removed", "stranger", "shop-other-1",
 			"outside", "promoted", "shop_restored", "shop-other-1 removed", "stranger").
 		Says("leaving the box shop-other-1", "volume shop_restored stays")
+}
+
+func TestStacksWithLikeNamesStayApart(t *testing.T) {
+	const file = "services: {db: {image: busybox, volumes: [b_c:/data]}}\nvolumes: {b_c: {}}"
+	l := user(t).write("one/a/compose.yaml", file).write("two/a/compose.yaml", file).write("a_b/compose.yaml", strings.ReplaceAll(file, "b_c", "c"))
+	l.Env = append(l.Env, "COMPOSE_PROJECT_NAME=")
+	l.Shell(`cd one/a; c up; inside db 'echo mine >/data/f'`).Exits(0)
+	for _, action := range []string{"up", "down -v", "exec db rm /data/f"} {
+		l.Shell(`cd two/a; c config -q; c `+action).Refuses("the stack a, with the box a-db-1, belongs to the folder", "/one/a")
+	}
+	l.Shell(`cd a_b; c up`).Refuses("a_b_c belongs to the stack a")
+	l.Shell(`cd two/a; c -p a down; c down -v`).Shows("a-db-1 removed").Refuses("with the volume a_b_c")
+	l.Shell(`ln -s one link; c link/a/compose.yaml up; mv one moved; cd moved/a; up; inside db 'cat /data/f'`).Prints("a-db-1 started", "a-db-1 running", "mine")
 }
 
 func TestReplicasOrphansAndNames(t *testing.T) {

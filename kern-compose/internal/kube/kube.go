@@ -206,6 +206,7 @@ func (s *service) screen() {
 		{c.Logging != nil, plan.Harmless, "logging", "it is the node's"},
 		{c.UserNSMode != "", plan.Harmless, "userns_mode", "a pod has the node's ids"},
 		{len(c.Devices) > 0, plan.Fatal, "devices", "a cluster grants them through its own plugins; drop them, and add those by hand"},
+		{len(c.ExternalLinks) > 0, plan.Fatal, "external_links", "a pod has no names of its own for others; use theirs"},
 		{len(c.VolumesFrom) > 0, plan.Fatal, "volumes_from", "pods share only claims; use a named volume"},
 		{c.Image == "host", plan.Fatal, "image", "only kern has that one"},
 	} {

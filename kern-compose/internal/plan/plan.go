@@ -40,7 +40,7 @@ type Stack struct {
 	Declared []string   // every service, chosen or not
 	Profiles []string   // that the services declare
 
-	Networks []boxnet.Network  // of its pod, for every service
+	Networks []boxnet.Network  // of its pod, for every service; only those that fix a subnet have one
 	Volumes  []Volume          // of every service
 	Contents map[string]string // of the secrets and configs that have no file, by the path that they are to get
 
@@ -55,11 +55,6 @@ func (s *Stack) Find(name string) *Service {
 		return s.Services[i]
 	}
 	return nil
-}
-
-// HasNetwork reports whether the stack's pod has a network.
-func (s *Stack) HasNetwork(name string) bool {
-	return slices.ContainsFunc(s.Networks, func(n boxnet.Network) bool { return n.Name == name })
 }
 
 // A Volume is a named one.

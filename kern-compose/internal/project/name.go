@@ -41,6 +41,7 @@ func (p *Project) chooseName(flag string) error {
 	if kept := normalize(name); err == nil && name != "" && (kept == "" || p.Files[0].IsTOML() && kept != strings.ToLower(name)) {
 		return badName(name)
 	}
+	p.NamedAfterDir = name == ""
 	if p.Name = cmp.Or(normalize(name), normalize(filepath.Base(p.Dir))); err == nil && p.Name == "" {
 		return fmt.Errorf("the folder %s has no letter or digit to name the stack after; give a name with -p", p.Dir)
 	}

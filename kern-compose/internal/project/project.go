@@ -32,6 +32,8 @@ type Project struct {
 	EnvFiles  []string
 	Env       map[string]string
 	Profiles  []string
+
+	NamedAfterDir bool // nobody has chosen its name
 }
 
 // A File is one compose file. Its path is absolute, or Stdin.

@@ -59,7 +59,7 @@ func (s *Stack) boxArgs(b *blueprint, flags []string) []string {
 		args = append(args, portFlag(port))
 	}
 	for _, attachment := range b.Attachments {
-		text := strings.TrimSuffix(attachment.Network+":"+attachment.Address, ":")
+		text := strings.Trim(attachment.Pod+"/"+attachment.Network+":"+attachment.Address, "/:")
 		args = append(args, "--pod-network="+strings.Join(append([]string{text}, attachment.Aliases...), ",alias="))
 	}
 	command := b.Command

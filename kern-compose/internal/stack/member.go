@@ -44,7 +44,7 @@ func (m Member) Service() string { return m.Spec.Labels[ServiceLabel] }
 func (m Member) Files() string { return m.Spec.Labels[filesLabel] }
 
 // IsFromFiles reports whether a member was made from the files that the project has now.
-func (s *Stack) IsFromFiles(m Member) bool { return m.Files() == strings.Join(s.Paths(), ",") }
+func (s *Stack) IsFromFiles(m Member) bool { return m.Files() == s.files() }
 
 // Number counts a service's boxes from 1. It is 0 for a box of kern compose run.
 func (m Member) Number() int {
@@ -65,6 +65,14 @@ func (m Member) Needs() (needs []plan.Need) {
 	return needs
 }
 
+// labels adds to those of a box or a volume the ones that say whose it is.
+func (s *Stack) labels(own map[string]string) map[string]string {
+	own[ProjectLabel], own[filesLabel], own[folderLabel] = s.Name, s.files(), s.Dir
+	return own
+}
+
+func (s *Stack) files() string { return strings.Join(s.Paths(), ",") }
+
 func (s *Stack) labelFlags(b *blueprint) (flags []string) {
 	var needs []string
 	for _, need := range b.Needs {
@@ -76,10 +84,9 @@ func (s *Stack) labelFlags(b *blueprint) (flags []string) {
 	if b.number == 0 {
 		oneOff = "True"
 	}
-	for key, value := range map[string]string{
-		ProjectLabel: s.Name, ServiceLabel: b.Name, filesLabel: strings.Join(s.Paths(), ","), folderLabel: s.Dir, boxLabel: b.box,
-		numberLabel: strconv.Itoa(b.number), oneOffLabel: oneOff, hashLabel: b.hash(), needsLabel: strings.Join(needs, ","),
-	} {
+	for key, value := range s.labels(map[string]string{
+		ServiceLabel: b.Name, boxLabel: b.box, numberLabel: strconv.Itoa(b.number), oneOffLabel: oneOff, hashLabel: b.hash(), needsLabel: strings.Join(needs, ","),
+	}) {
 		flags = append(flags, "--label="+key+"="+value)
 	}
 	return flags

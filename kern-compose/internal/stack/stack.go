@@ -21,6 +21,7 @@ import (
 	"kern/kern-compose/internal/project"
 	"kern/lib/boxstore"
 	"kern/lib/cli"
+	"kern/lib/volume"
 )
 
 // A Stack is the boxes, the pod and the volumes of one project.
@@ -40,6 +41,35 @@ type Stack struct {
 func Open(p *project.Project) (*Stack, error) {
 	store, err := boxstore.Open()
 	return &Stack{Project: p, Store: store, Report: os.Stdout}, err
+}
+
+// CheckOwner keeps two folders of one name from replacing each other's boxes and deleting each other's data.
+// A folder that is gone has been moved, and a name that was chosen is taken as meant.
+func (s *Stack) CheckOwner() error {
+	here, err := os.Stat(s.Dir)
+	if err != nil || !s.NamedAfterDir {
+		return nil
+	}
+	holdings := map[string]string{}          // one thing of each folder
+	volumes, _ := volume.List(s.Store.State) // what uses them reports it
+	for _, v := range volumes {
+		if v.Labels[ProjectLabel] == s.Name {
+			holdings[v.Labels[folderLabel]] = "volume " + v.Name
+		}
+	}
+	boxes, _ := s.Store.List() // as above
+	for _, member := range s.membersOf(boxes) {
+		holdings[member.Spec.Labels[folderLabel]] = "box " + member.Name
+	}
+	for folder, thing := range holdings {
+		if there, err := os.Stat(folder); err == nil && !os.SameFile(here, there) {
+			return &cli.Hinted{
+				Err:  fmt.Errorf("the stack %s, with the %s, belongs to the folder %s", s.Name, thing, folder),
+				Hint: fmt.Sprintf("give this one a name of its own with name: in its file, or act on that one with -p %s", s.Name),
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Stack) folder() string { return plan.Folder(s.Store.State, s.Name) }

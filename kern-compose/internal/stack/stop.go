@@ -81,17 +81,17 @@ func (s *Stack) Down(members []Member, stopFlags ...string) error {
 	if err := os.RemoveAll(s.folder()); err != nil {
 		return err
 	}
-	if pod, err := boxnet.Read(s.Store.State, plan.Fit(s.Name)); err != nil || pod.Stack != s.Name {
+	if pod, err := boxnet.Read(s.Store.State, s.podName()); err != nil || pod.Stack != s.Name {
 		return nil
-	} else if guests := inPod(boxes, pod.Name); len(guests) > 0 {
+	} else if guests := s.inPod(boxes); len(guests) > 0 {
 		cli.Notice("pod %s stays, since the box %s is in it", pod.Name, guests[0].Name)
 		return nil
 	}
-	return boxnet.Remove(s.Store.State, plan.Fit(s.Name))
+	return boxnet.Remove(s.Store.State, s.podName())
 }
 
 // RemoveVolumes removes those that the stack has made for the services, or with none for any, and that no box has.
-// The plan, if there is one, spares the named volumes that it lacks or calls external.
+// The plan, if there is one, spares the named volumes that it lacks or calls external, and the anonymous ones of other files.
 func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
 	volumes, err := volume.List(s.Store.State)
 	if err != nil {
@@ -112,6 +112,7 @@ func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
 		own := v.Labels[ProjectLabel] == s.Name
 		switch {
 		case v.Anonymous && (!own || len(services) > 0 && !slices.Contains(services, v.Labels[ServiceLabel])):
+		case v.Anonymous && p != nil && v.Labels[filesLabel] != s.files() && !slices.Contains(p.Declared, v.Labels[ServiceLabel]):
 		case !v.Anonymous && (!declared(v) || p == nil && !own):
 		case !own:
 			cli.Notice("volume %s stays, since this stack did not create it; 'kern volume rm' removes it", v.Name)

@@ -39,7 +39,7 @@ func (s *Stack) Up(ctx context.Context, p *plan.Stack, o UpOptions) ([]Member, e
 	staying := Keep(members, func(m Member) bool { return !slices.Contains(leaving, m) })
 	pod, err := s.planPod(p.Networks, boxes)
 	if err == nil {
-		err = cmp.Or(checkProbes(p), checkNames(missing, leaving, boxes), s.checkExternalVolumes(p), choosePorts(missing, leaving, staying))
+		err = cmp.Or(checkProbes(p), checkNames(missing, leaving, boxes), s.checkVolumes(p), choosePorts(missing, leaving, staying))
 	}
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (s *Stack) Up(ctx context.Context, p *plan.Stack, o UpOptions) ([]Member, e
 		return nil, err
 	} else if err := s.remove(leaving, o.StopFlags); err != nil {
 		return nil, err
-	} else if err := s.changePod(pod, p.Networks); err != nil {
+	} else if err := s.changePod(pod); err != nil {
 		return nil, err
 	}
 	for _, member := range leaving {
@@ -67,22 +67,11 @@ func (s *Stack) Up(ctx context.Context, p *plan.Stack, o UpOptions) ([]Member, e
 		}
 	}
 	for name, t := range tasksOf(Keep(displaced, func(m Member) bool { return all[m.Service()] == nil })) {
-		if s.canRejoin(t.kept[0], p) {
+		if s.canRejoin(t.kept[0], pod) {
 			all[name] = t
 		}
 	}
 	return s.launch(ctx, all)
-}
-
-// canRejoin is for a service that was not chosen, and has been stopped because the networks have changed.
-func (s *Stack) canRejoin(m Member, p *plan.Stack) bool {
-	for _, attachment := range m.Spec.Net.Attachments {
-		if !p.HasNetwork(attachment.Network) {
-			cli.Notice("service %s stays stopped, since its network %s is gone", m.Service(), attachment.Network)
-			return false
-		}
-	}
-	return true
 }
 
 // draw returns the boxes that the services should have.

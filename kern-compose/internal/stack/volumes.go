@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -111,10 +112,15 @@ func (s *Stack) storedMounts(box string) ([]boxspec.Mount, error) {
 	return member.Spec.Mounts, nil
 }
 
-func (s *Stack) checkExternalVolumes(p *plan.Stack) error {
+func (s *Stack) checkVolumes(p *plan.Stack) error {
 	for _, v := range p.Volumes {
-		if _, err := volume.Find(s.Store.State, v.Name); err != nil && v.External && v.Used {
+		stored, err := volume.Find(s.Store.State, v.Name)
+		switch owner := cmp.Or(stored.Labels[ProjectLabel], s.Name); {
+		case !v.Used:
+		case v.External && err != nil:
 			return fmt.Errorf("volume %s: external: %s does not exist; run 'kern volume create %[2]s'", v.Key, v.Name)
+		case !v.External && owner != s.Name && v.Name == s.Name+"_"+v.Key && v.Name == owner+"_"+stored.Labels[volumeLabel]: // as a_b's c and a's b_c
+			return fmt.Errorf("volume %s: %s belongs to the stack %s; give this one another name, or external: true to share that", v.Key, v.Name, owner)
 		}
 	}
 	return nil
@@ -127,14 +133,14 @@ func (s *Stack) provide(p *plan.Stack, missing []*blueprint) error {
 		if v.Used && !v.External {
 			labels := map[string]string{}
 			maps.Copy(labels, v.Labels)
-			labels[ProjectLabel], labels[volumeLabel] = s.Name, v.Key
+			maps.Copy(labels, s.labels(map[string]string{volumeLabel: v.Key}))
 			volumes = append(volumes, volume.Volume{Name: v.Name, Labels: labels})
 		}
 	}
 	for _, b := range missing {
 		for _, mount := range b.mounts {
 			if mount.Anonymous {
-				volumes = append(volumes, volume.Volume{Name: mount.Volume, Anonymous: true, Labels: map[string]string{ProjectLabel: s.Name, ServiceLabel: b.Name}})
+				volumes = append(volumes, volume.Volume{Name: mount.Volume, Anonymous: true, Labels: s.labels(map[string]string{ServiceLabel: b.Name})})
 			}
 		}
 	}

@@ -33,7 +33,7 @@ const (
 )
 
 var serviceKeys = keyTable{
-	honoured: strings.Fields(`name profiles extends attach container_name scale links depends_on image platform pull_policy
+	honoured: strings.Fields(`name profiles extends attach container_name scale links external_links depends_on image platform pull_policy
 		command entrypoint environment env_file user group_add working_dir hostname init tty stdin_open labels label_file
 		restart stop_signal stop_grace_period healthcheck logging read_only cap_add cap_drop security_opt ulimits sysctls
 		cpus cpuset cpu_quota cpu_period cpu_count mem_limit memswap_limit pids_limit shm_size blkio_config.weight
@@ -75,7 +75,6 @@ var serviceKeys = keyTable{
 		"gpus": noGPU, "deploy.resources.reservations.devices": noGPU,
 		"networks.ipv6_address": noIPv6, "mac_address": "a box's follows from its IP address; drop it",
 		"pre_start": noHooks, "post_start": noHooks, "pre_stop": noHooks,
-		"external_links":           "a box finds only those on its networks; join an external network",
 		"domainname":               "write the whole name as hostname",
 		"oom_kill_disable":         "a box that runs out of memory is always killed; drop it, or raise mem_limit",
 		"volumes.bind.propagation": "a box sees the mounts that the host has as it starts, and no later ones; drop it if those are enough",

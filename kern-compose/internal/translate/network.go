@@ -42,8 +42,8 @@ func (t *translator) planNetworks() {
 			t.stack.Problems = t.stack.Problems[:before]
 		}
 	}
-	if len(t.stack.Networks) > 0 {
-		_, err := boxnet.NewPod("", t.stack.Networks) // which gives them their subnets
+	if t.networks = slices.Clone(t.stack.Networks); len(t.networks) > 0 {
+		_, err := boxnet.NewPod("", t.networks) // which gives them their subnets
 		subject{t, "stack", t.Name}.accepts("networks", err)
 	}
 }
@@ -65,7 +65,7 @@ func (s subject) subnet(config types.NetworkConfig) netip.Prefix {
 }
 
 func (t *translator) checkCrowds() {
-	for _, network := range t.stack.Networks {
+	for _, network := range t.networks {
 		if room := 1<<(32-network.Subnet.Bits()) - 3; t.crowds[network.Name] > room {
 			subject{t, "network", network.Name}.report(plan.Fatal, "ipam.config.subnet", "%s has room for %d boxes and not %d; give a larger one", network.Subnet, room, t.crowds[network.Name])
 		}
@@ -85,6 +85,9 @@ func ModeOf(all types.Services, name string) (mode, owner string) {
 func (s *service) network() {
 	c := &s.config
 	mode, owner := ModeOf(s.all, s.name)
+	if c.NetworkMode != "" && len(c.Links)+len(c.ExternalLinks) > 0 {
+		s.report(plan.Fatal, "links", "a service finds others only on networks that it shares with them; drop network_mode")
+	}
 	switch {
 	case mode == "host":
 		s.flag("net", mode)
@@ -125,15 +128,16 @@ func (s *service) borrow(box string) {
 }
 
 func (s *service) joinPod() {
-	keys := s.config.NetworksByPriority()
-	attached := func(key string) *types.ServiceNetworkConfig {
-		return cmp.Or(s.config.Networks[key], &types.ServiceNetworkConfig{})
-	}
-	slices.SortStableFunc(keys, func(a, b string) int { return attached(b).GatewayPriority - attached(a).GatewayPriority })
-	pod, leadsOut := boxnet.Pod{Name: plan.Fit(s.Name)}, false
-	for _, key := range keys {
-		config, attachment := s.Networks[key], boxspec.Attachment{Network: plan.Fit(key), Address: attached(key).Ipv4Address}
-		if attachment.Aliases = slices.Concat(attached(key).Aliases, s.links[s.name]); attached(key).ServiceNameAliasEnabled() {
+	var reached boxnet.Pod
+	home, leadsOut := "", false // the pod that gives the box its way out and its DNS
+	for _, key := range s.networkKeys() {
+		pod, network := s.locate(key)
+		if home == "" || !leadsOut && !network.Internal {
+			home, leadsOut = pod, !network.Internal
+		}
+		config := s.attached(key)
+		attachment := boxspec.Attachment{Pod: pod, Network: network.Name, Address: config.Ipv4Address, Aliases: slices.Clone(config.Aliases)}
+		if config.ServiceNameAliasEnabled() {
 			attachment.Aliases = append(attachment.Aliases, s.name)
 		}
 		for _, alias := range attachment.Aliases {
@@ -141,23 +145,43 @@ func (s *service) joinPod() {
 				s.report(plan.Fatal, "networks.aliases", "%q cannot be a name in DNS; use letters, digits, - and _, with dots between", alias)
 			}
 		}
-		var network boxnet.Network
-		if i := slices.IndexFunc(s.stack.Networks, func(n boxnet.Network) bool { return n.Name == attachment.Network }); i >= 0 {
-			network = s.stack.Networks[i]
-			s.crowds[network.Name] += len(s.out.Boxes)
-		} else if len(keys) > 1 {
-			s.report(plan.Fatal, "networks", "the external network %s is in another pod, and a box is in only one; leave the service on that alone", key)
-		} else if owner, external, found := s.findNetwork(config.Name); found {
-			pod.Name, network, attachment.Network = owner.Name, external, external.Name
-		} else {
-			s.report(plan.OnHost, "networks", "the external network %s does not exist; start the stack that has it, or run 'kern pod create %[1]s'", config.Name)
-		}
-		s.checkAddress(attachment, network, bool(config.External) || len(config.Ipam.Config) > 0)
-		pod.Networks, leadsOut = append(pod.Networks, network), leadsOut || !network.Internal
-		s.out.Attachments = append(s.out.Attachments, attachment)
+		s.checkAddress(attachment, network, bool(s.Networks[key].External) || len(s.Networks[key].Ipam.Config) > 0)
+		reached.Networks, s.out.Attachments = append(reached.Networks, network), append(s.out.Attachments, attachment)
 	}
-	s.flag("pod", pod.Name)
-	s.resolver(func(address string) bool { return leadsOut || pod.Holds(address) })
+	s.flag("pod", home)
+	link := func(text string) (any, error) {
+		_, _, err := boxspec.ParseLink(text)
+		return nil, err
+	}
+	each(s, "links", "link", s.config.Links, link)
+	each(s, "external_links", "link", s.config.ExternalLinks, link)
+	s.resolver(func(address string) bool { return leadsOut || reached.Holds(address) })
+}
+
+func (s *service) attached(key string) *types.ServiceNetworkConfig {
+	return cmp.Or(s.config.Networks[key], &types.ServiceNetworkConfig{})
+}
+
+// networkKeys puts the stack's own networks first, so that its db is found before another stack's.
+func (s *service) networkKeys() []string {
+	keys, rank := s.config.NetworksByPriority(), map[types.External]int{true: 1}
+	slices.SortStableFunc(keys, func(a, b string) int {
+		return cmp.Or(s.attached(b).GatewayPriority-s.attached(a).GatewayPriority, rank[s.Networks[a].External]-rank[s.Networks[b].External])
+	})
+	return keys
+}
+
+// locate returns one of the service's networks, with the name of the pod that has it.
+func (s *service) locate(key string) (string, boxnet.Network) {
+	if i := slices.IndexFunc(s.networks, func(n boxnet.Network) bool { return n.Name == plan.Fit(key) }); i >= 0 {
+		s.crowds[s.networks[i].Name] += len(s.out.Boxes)
+		return plan.Fit(s.Name), s.networks[i]
+	}
+	pod, network, found := s.findNetwork(s.Networks[key].Name)
+	if !found {
+		s.report(plan.OnHost, "networks", "the external network %s does not exist; start the stack that has it, or run 'kern pod create %[1]s'", s.Networks[key].Name)
+	}
+	return pod.Name, network
 }
 
 // findNetwork finds the network of a stack that has this name, or else the first of a pod that was made by hand.
@@ -176,7 +200,7 @@ func (t *translator) findNetwork(name string) (_ boxnet.Pod, _ boxnet.Network, f
 func (s *service) checkAddress(attachment boxspec.Attachment, network boxnet.Network, hasSubnet bool) {
 	const key = "networks.ipv4_address"
 	address, _ := netip.ParseAddr(attachment.Address) // no subnet holds an invalid one
-	claim := attachment.Network + ":" + attachment.Address
+	claim := attachment.Pod + "/" + attachment.Network + ":" + attachment.Address
 	switch {
 	case attachment.Address == "" || !network.Subnet.IsValid():
 		return

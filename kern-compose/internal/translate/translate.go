@@ -17,6 +17,7 @@ import (
 
 	"kern/kern-compose/internal/load"
 	"kern/kern-compose/internal/plan"
+	"kern/lib/boxnet"
 	"kern/lib/boxspec"
 	"kern/lib/state"
 )
@@ -30,10 +31,11 @@ type translator struct {
 	state state.Dir
 	all   types.Services
 
+	networks []boxnet.Network // the stack's, each with a subnet such as it may get
+
 	claims map[string]string // the service that has each fixed address
 	ports  map[hostPort][]portClaim
-	crowds map[string]int      // the boxes on each network
-	links  map[string][]string // the other names of each service
+	crowds map[string]int // the boxes on each network
 }
 
 // A subject is a service, network, volume, secret or config that may have problems.
@@ -88,16 +90,11 @@ func Translate(model *load.Model, dir state.Dir) *plan.Stack {
 	t := &translator{
 		Model: model, state: dir, all: model.AllServices(),
 		stack:  &plan.Stack{Problems: model.Problems, ShellVariables: model.ShellVariables, Contents: map[string]string{}},
-		claims: map[string]string{}, ports: map[hostPort][]portClaim{}, crowds: map[string]int{}, links: map[string][]string{},
+		claims: map[string]string{}, ports: map[hostPort][]portClaim{}, crowds: map[string]int{},
 	}
 	t.stack.Declared = sortedKeys(t.all)
 	for _, name := range t.stack.Declared {
 		t.stack.Profiles = append(t.stack.Profiles, t.all[name].Profiles...)
-		for _, link := range t.all[name].Links {
-			if target, alias, renamed := strings.Cut(link, ":"); renamed {
-				t.links[target] = append(t.links[target], alias)
-			}
-		}
 	}
 	slices.Sort(t.stack.Profiles)
 	t.stack.Profiles = slices.Compact(t.stack.Profiles)
