@@ -129,6 +129,6 @@ func TestTOMLAndProfiles(t *testing.T) {
 func TestUnitNamesWhatItWillLack(t *testing.T) {
 	l := user(t).stack(`services: {web: {image: busybox, environment: {KEY: "${KEY}"}}}`)
 	l.Shell(`KEY=hunter2 c systemd >unit; fails grep hunter2 unit`).Prints().Says("KEY from your shell")
-	l.Shell(`mkdir '100% $x'; cp compose.yaml 1*; cd 1*; c systemd | grep ^ExecStart | grep -cF '/100%% $x/compose.yaml" up'`).Prints("1")
+	l.Shell(`mkdir '100% $x'; cp compose.yaml 1*; cd 1*; c systemd | grep ^ExecStart | grep -cF '/100%% $x/compose.yaml" up --'`).Prints("1")
 	l.Shell(`KEY=1 c - systemd <compose.yaml`).Refuses("a unit needs files that stay")
 }

@@ -98,6 +98,8 @@ func TestKubeRefusesWhatWouldDiffer(t *testing.T) {
 	for services, phrase := range map[string]string{
 		"a: {image: x, user: postgres}":                                      "user: a cluster takes only numbers",
 		"a: {image: x, network_mode: bridge, x-kern-egress-allow: [a.test]}": "x-kern-egress-allow:",
+		"a: {image: x, env_file: absent.env}":                                "absent.env does not exist",
+		"a: {image: x, user: me, annotations: {b: c}}":                       "annotations: it is not carried over",
 		"a_b: {image: x}, a-b: {image: x}":                                   "would both be the",
 	} {
 		l.stack("services: {" + services + "}").compose("kube").Shows().Refuses(phrase)

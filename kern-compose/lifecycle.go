@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"kern/kern-compose/internal/plan"
 	"kern/kern-compose/internal/stack"
+	"kern/lib/cli"
 )
 
 // defineTimeout returns what gives the flags for kern stop, after parsing.
@@ -86,14 +87,12 @@ func stop(in *invocation) error {
 }
 
 func start(in *invocation) error {
-	wait := in.Bool("wait", false, "return only once every service is healthy")
-	waitSeconds := in.Uint32("wait-timeout", 0, "give up waiting after `SECONDS`")
+	var w waiting
+	w.define(in)
 	err := in.parse("[flags] [SERVICE...]", "Start the boxes that the services have, after those that they depend on.",
 		"kern compose start", "kern compose start --wait web")
-	if err != nil {
+	if err = cmp.Or(err, w.checkFlags(in)); err != nil {
 		return err
-	} else if in.Changed("wait-timeout") && !*wait {
-		return in.command.UsageError("--wait-timeout needs --wait")
 	}
 	s, all, _, err := lockMembers(in, false)
 	if err != nil {
@@ -103,11 +102,7 @@ func start(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	started, err := s.Start(context.Background(), members)
-	if s.Unlock(); err != nil || !*wait {
-		return err
-	}
-	return s.AwaitReady(context.Background(), started, time.Duration(*waitSeconds)*time.Second)
+	return w.around(s, func(ctx context.Context) ([]stack.Member, error) { return s.Start(ctx, members) })
 }
 
 func restart(in *invocation) error {
@@ -139,6 +134,20 @@ func restart(in *invocation) error {
 // startable returns the boxes of the services, among which each of the named ones must have one.
 func startable(s *stack.Stack, all []stack.Member, services, named []string) ([]stack.Member, error) {
 	members := stack.Keep(stack.Choose(all, services), func(m stack.Member) bool { return !m.OneOff() })
+	if stopped := func(m stack.Member) bool { return !m.Status.Alive() }; len(named) == 0 && len(s.Files) > 0 && slices.ContainsFunc(members, stopped) {
+		// A job that was once run by its profile, such as one that empties the database, must not run again unasked.
+		p, err := load(s, plan.Request{})
+		if err != nil {
+			return nil, err
+		}
+		members = stack.Keep(members, func(m stack.Member) bool {
+			left := stopped(m) && p.Find(m.Service()) == nil
+			if left {
+				cli.Notice("%s stays stopped, since these files and profiles leave out its service; name that to start it", m.Name)
+			}
+			return !left
+		})
+	}
 	for _, name := range named {
 		if len(stack.Choose(members, []string{name})) == 0 {
 			return nil, fmt.Errorf("service %s has no box; run 'kern compose up %[1]s'", name)

@@ -68,7 +68,7 @@ func systemd(in *invocation) error {
 	}
 	environment := "Environment=" + quote("KERN_STATE_DIR="+string(s.Store.State)) + " " + quote("PWD="+s.Dir) + "\n"
 	_, err = fmt.Printf(unitText, s.Name, environment,
-		commandLine(self, slices.Concat(choice, []string{"up"}, in.Args())),
+		commandLine(self, slices.Concat(choice, []string{"up", "--"}, in.Args())),
 		commandLine(self, []string{"--project-name=" + s.Name, "stop"}))
 	return err
 }

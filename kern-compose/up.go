@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -15,17 +16,43 @@ type upOptions struct {
 	stack.UpOptions
 	images stack.ImageOptions
 	attendance
+	waiting
 
-	request     plan.Request
-	wait        bool
-	waitSeconds uint32
+	request plan.Request
+}
+
+// waiting is the flags of up and start that wait for health.
+type waiting struct {
+	wait    bool
+	seconds uint32
+}
+
+func (w *waiting) define(in *invocation) {
+	in.BoolVar(&w.wait, "wait", false, "return only once every service is healthy")
+	in.Uint32Var(&w.seconds, "wait-timeout", 0, "give up waiting, for that or for a dependency, after `SECONDS`")
+}
+
+func (w *waiting) checkFlags(in *invocation) error {
+	if in.Changed("wait-timeout") && !w.wait {
+		return in.command.UsageError("--wait-timeout needs --wait")
+	}
+	return nil
+}
+
+// around starts boxes under the stack's lock, and waits for them without it.
+func (w *waiting) around(s *stack.Stack, start func(context.Context) ([]stack.Member, error)) error {
+	s.LimitWaiting(time.Duration(w.seconds) * time.Second)
+	started, err := start(context.Background())
+	if s.Unlock(); err != nil || !w.wait {
+		return err
+	}
+	return s.AwaitReady(context.Background(), started)
 }
 
 func parseUp(in *invocation) (*upOptions, error) {
 	o := &upOptions{request: plan.Request{Scale: map[string]int{}}}
 	in.BoolP("detach", "d", false, "return once the stack is started, as is the default")
-	in.BoolVar(&o.wait, "wait", false, "return only once every service is healthy")
-	in.Uint32Var(&o.waitSeconds, "wait-timeout", 0, "give up waiting after `SECONDS`")
+	o.waiting.define(in)
 	in.BoolVar(&o.attach, "attach", false, "follow the logs, and stop the stack on Ctrl-C")
 	in.StringVar(&o.codeFrom, "exit-code-from", "", "attach until `SERVICE` ends or another fails, and exit with its code")
 	in.BoolVar(&o.abortOnExit, "abort-on-container-exit", false, "attach until any service ends")
@@ -48,12 +75,10 @@ and start each service as soon as those that it depends on allow. Volumes are ke
 	}
 	err = in.exclusive("detach attach", "detach exit-code-from", "detach abort-on-container-exit", "wait attach", "wait exit-code-from",
 		"wait abort-on-container-exit", "build no-build", "no-recreate force-recreate", "no-recreate renew-anon-volumes")
-	if err != nil {
+	if err = cmp.Or(err, o.checkFlags(in)); err != nil {
 		return nil, err
 	} else if !slices.Contains([]string{"", plan.PullMissing, plan.PullAlways, plan.PullNever}, o.images.Pull) {
 		return nil, in.command.UsageError("--pull takes missing, always or never")
-	} else if in.Changed("wait-timeout") && !o.wait {
-		return nil, in.command.UsageError("--wait-timeout needs --wait")
 	} else if in.Changed("exit-code-from") && o.codeFrom == "" {
 		return nil, in.command.UsageError("--exit-code-from needs the name of a service")
 	}
@@ -97,9 +122,5 @@ func up(in *invocation) error {
 	if o.attach {
 		return o.attend(s, p, o.UpOptions)
 	}
-	started, err := s.Up(context.Background(), p, o.UpOptions)
-	if s.Unlock(); err != nil || !o.wait {
-		return err
-	}
-	return s.AwaitReady(context.Background(), started, time.Duration(o.waitSeconds)*time.Second)
+	return o.around(s, func(ctx context.Context) ([]stack.Member, error) { return s.Up(ctx, p, o.UpOptions) })
 }

@@ -127,6 +127,7 @@ func TestConditions(t *testing.T) {
 	l.Shell(`c down -v >/dev/null; c up --wait; kern wait shop-next-1; c ps --services; c ps --status exited --services`).
 		Prints("shop-slow-1 started", "shop-next-1 started", "shop-last-1 started", "0", "last", "slow", "next")
 	l.Shell(`FILE=never c up --wait --wait-timeout 1 slow`).Refuses("shop-slow-1 is not ready after 1s", "warming up")
+	l.Shell(`FILE=never c up --wait --wait-timeout 1`).Refuses("service next cannot start: shop-slow-1 is not ready after 1s")
 
 	const needy = "\n  web: {image: busybox, depends_on: {db: {condition: service_healthy}}}"
 	l.stack("services:\n  db: {image: busybox}" + needy).compose("up").Refuses("neither db nor its image has a health check").Shows()
@@ -165,6 +166,12 @@ func TestStopStartRestart(t *testing.T) {
 	l.stack(`services: {deaf: {image: busybox, command: "sh -c 'trap \"echo usr1\" USR1; echo ready; while :; do sleep 0.05; done'", stop_signal: SIGUSR1, stop_grace_period: 300ms}}`).
 		Shell(`c up >/dev/null; until c logs | grep -q ready; do :; done; c stop; c logs --no-log-prefix; kern wait shop-deaf-1`).Prints("shop-deaf-1 stopped", "ready", "usr1", "137")
 	l.compose("stop", "daef").Refuses("did you mean deaf?")
+}
+
+func TestAJobOfAnotherProfileDoesNotRunAgain(t *testing.T) {
+	user(t).stack(`services: {db: {image: busybox}, wipe: {image: busybox, command: echo wiped, profiles: [tools]}}`).
+		Shell(`{ c up; c up wipe; kern wait shop-wipe-1; } >/dev/null; c restart; c start; c --profile tools start | sort`).
+		Prints("shop-db-1 stopped", "shop-db-1 started", "shop-db-1 running", "shop-db-1 running", "shop-wipe-1 started").Says("shop-wipe-1 stays stopped")
 }
 
 func TestAttach(t *testing.T) {

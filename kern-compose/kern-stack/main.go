@@ -74,7 +74,7 @@ func render(stack *plan.Stack, model *load.Model, format string) (err error) {
 		text, err = model.WithoutUnnecessaryResources().MarshalJSON()
 		text = append(text, '\n')
 	case plan.Kube:
-		stack.Text, stack.Problems, err = kube.Manifests(model.Project)
+		stack.Text, stack.Problems, err = kube.Manifests(model.Project, stack.Problems)
 		return err
 	}
 	stack.Text = string(bytes.ReplaceAll(text, []byte("$"), []byte("$$"))) // so that it loads as the same stack

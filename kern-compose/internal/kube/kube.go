@@ -26,6 +26,9 @@ const (
 	networkLabel = "kern.network/"
 )
 
+// carried are the keys that a cluster honours, though a box may not.
+var carried = []string{"user", "group_add", "dns", "dns_search", "extra_hosts", "mem_reservation", "deploy.resources.reservations.cpus", "deploy.resources.reservations.memory"}
+
 type writer struct {
 	*types.Project
 	objects  []object
@@ -34,8 +37,18 @@ type writer struct {
 }
 
 // Manifests returns the objects of the project's services as one YAML stream.
-func Manifests(project *types.Project) (string, []plan.Problem, error) {
+// Of the problems that the stack has on this host, it keeps those that it would have in a cluster too.
+func Manifests(project *types.Project, local []plan.Problem) (string, []plan.Problem, error) {
 	w := &writer{Project: project, owners: map[string]string{}}
+	for _, problem := range local {
+		if problem.Key == "env_file" { // whose variables would be missing
+			problem.Level = plan.Fatal
+			w.problems = append(w.problems, problem)
+		} else if problem.Level == plan.Harmless && !slices.Contains(carried, problem.Key) {
+			problem.Text = "it is not carried over"
+			w.problems = append(w.problems, problem)
+		}
+	}
 	pods := map[string][]*service{}
 	for _, name := range project.ServiceNames() {
 		_, owner := translate.ModeOf(project.Services, name)

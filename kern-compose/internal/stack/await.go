@@ -122,44 +122,56 @@ func (s *Stack) awaitHealth(ctx context.Context, m Member) error {
 	}
 }
 
-func (s *Stack) awaitCondition(ctx context.Context, m Member, condition string) error {
-	if term.IsTerminal(unix.Stderr) && (condition == plan.Completed || condition == plan.Healthy && m.Status.Health != boxstore.Healthy) {
-		cli.Notice("waiting until %s is %s", m.Name, strings.ReplaceAll(strings.TrimPrefix(condition, "service_"), "_", " "))
+// LimitWaiting ends every wait for a dependency, or for health, at so long from now. With 0 there is no limit.
+func (s *Stack) LimitWaiting(limit time.Duration) { s.waitLimit, s.waitsFrom = limit, time.Now() }
+
+// awaitEach waits for the boxes side by side, and stops at the first that has failed.
+func (s *Stack) awaitEach(ctx context.Context, members []Member, await func(context.Context, Member) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	expired := errors.New("expired")
+	if s.waitLimit > 0 {
+		defer time.AfterFunc(time.Until(s.waitsFrom.Add(s.waitLimit)), func() { cancel(expired) }).Stop()
 	}
-	switch condition {
-	case plan.Healthy:
-		if m.Spec.Service.Health == nil {
-			return fmt.Errorf("%s has no health check, so it is never healthy; give it one", m.Name)
+	return sideBySide(len(members), func(i int) error {
+		err := await(ctx, members[i])
+		if err == expired {
+			return withOutput(members[i], fmt.Errorf("%s is not ready after %v", members[i].Name, s.waitLimit))
+		} else if err != nil {
+			cancel(err)
 		}
-		return s.awaitHealth(ctx, m)
-	case plan.Completed:
+		return err
+	})
+}
+
+func (s *Stack) awaitCondition(ctx context.Context, members []Member, condition string) error {
+	if condition == plan.Started {
+		return nil
+	}
+	return s.awaitEach(ctx, members, func(ctx context.Context, m Member) error {
+		if term.IsTerminal(unix.Stderr) && (condition == plan.Completed || m.Status.Health != boxstore.Healthy) {
+			cli.Notice("waiting until %s is %s", m.Name, strings.ReplaceAll(strings.TrimPrefix(condition, "service_"), "_", " "))
+		}
+		if condition == plan.Healthy && m.Spec.Service.Health == nil {
+			return fmt.Errorf("%s has no health check, so it is never healthy; give it one", m.Name)
+		} else if condition == plan.Healthy {
+			return s.awaitHealth(ctx, m)
+		}
 		m, err := s.AwaitExit(ctx, m)
 		if err == nil && m.Status.ExitCode != 0 {
 			err = Ended(m)
 		}
 		return err
-	}
-	return nil
+	})
 }
 
 // AwaitReady waits until each box runs and is healthy, or has done its work.
-func (s *Stack) AwaitReady(ctx context.Context, members []Member, limit time.Duration) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	expired := errors.New("expired")
-	if limit > 0 {
-		defer time.AfterFunc(limit, func() { cancel(expired) }).Stop()
-	}
-	return sideBySide(len(members), func(i int) error {
-		err := s.awaitHealth(ctx, members[i])
-		now, readErr := s.reread(members[i].Spec.ID)
-		switch {
-		case err == nil || readErr == nil && succeeded(now):
+func (s *Stack) AwaitReady(ctx context.Context, members []Member) error {
+	return s.awaitEach(ctx, members, func(ctx context.Context, m Member) error {
+		err := s.awaitHealth(ctx, m)
+		if now, readErr := s.reread(m.Spec.ID); readErr == nil && succeeded(now) {
 			return nil
-		case err == expired:
-			return withOutput(members[i], fmt.Errorf("%s is not ready after %v", members[i].Name, limit))
 		}
-		cancel(err)
 		return err
 	})
 }

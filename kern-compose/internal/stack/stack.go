@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +32,9 @@ type Stack struct {
 
 	Report  io.Writer    // gets a line for each box that is dealt with
 	OnStart func(Member) // if any, is called for each box that has started or was found running
+
+	waitLimit time.Duration
+	waitsFrom time.Time
 
 	lock    *os.File
 	changes changes

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"kern/kern-compose/internal/plan"
 	"kern/lib/boxstore"
@@ -16,6 +17,8 @@ type task struct {
 	kept    []Member     // boxes that exist, running or not
 	missing []*blueprint // boxes to create
 	started []Member
+
+	reached map[string]func() error // waits for a condition, once for all who need it
 }
 
 type tasks map[string]*task
@@ -35,9 +38,12 @@ func (s *Stack) launch(ctx context.Context, all tasks) (started []Member, err er
 	defer cancel(nil)
 	order := graph{}
 	for name, t := range all {
-		order[name] = nil
+		order[name], t.reached = nil, map[string]func() error{}
 		for _, need := range t.needs {
 			order[name] = append(order[name], need.Service)
+		}
+		for _, condition := range []string{plan.Started, plan.Healthy, plan.Completed} {
+			t.reached[condition] = sync.OnceValue(func() error { return s.awaitCondition(ctx, t.started, condition) })
 		}
 	}
 	sorted := order.sorted()
@@ -45,12 +51,10 @@ func (s *Stack) launch(ctx context.Context, all tasks) (started []Member, err er
 		all[name].needs = slices.DeleteFunc(slices.Clone(all[name].needs), func(need plan.Need) bool { return !slices.Contains(sorted[:i], need.Service) })
 	}
 	_ = order.walk(func(name string) error { // the first failure is the cause of the rest
-		err := s.awaitNeeds(ctx, name, all)
-		if err == nil && ctx.Err() == nil {
-			err = s.startService(ctx, name, all)
-		}
-		if err != nil {
-			cancel(err)
+		if awaitNeeds(ctx, cancel, name, all); ctx.Err() == nil {
+			if err := s.startService(ctx, name, all); err != nil {
+				cancel(err)
+			}
 		}
 		return nil
 	})
@@ -60,21 +64,18 @@ func (s *Stack) launch(ctx context.Context, all tasks) (started []Member, err er
 	return started, context.Cause(ctx)
 }
 
-func (s *Stack) awaitNeeds(ctx context.Context, name string, all tasks) error {
-	needs := all[name].needs
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	_ = sideBySide(len(needs), func(i int) error { // as in launch
-		for _, needed := range all[needs[i].Service].started {
-			if err := s.awaitCondition(ctx, needed, needs[i].Condition); err != nil && ctx.Err() == nil && needs[i].Optional {
-				cli.Notice("service %s does without %s: %v", name, needs[i].Service, err)
+func awaitNeeds(ctx context.Context, fail func(error), name string, all tasks) {
+	var waiting sync.WaitGroup
+	for _, need := range all[name].needs {
+		waiting.Go(func() {
+			if err := all[need.Service].reached[need.Condition](); err != nil && ctx.Err() == nil && need.Optional {
+				cli.Notice("service %s does without %s: %v", name, need.Service, err)
 			} else if err != nil {
-				cancel(fmt.Errorf("service %s cannot start: %w", name, err))
+				fail(fmt.Errorf("service %s cannot start: %w", name, err))
 			}
-		}
-		return nil
-	})
-	return context.Cause(ctx)
+		})
+	}
+	waiting.Wait()
 }
 
 func (s *Stack) startService(ctx context.Context, name string, all tasks) error {
