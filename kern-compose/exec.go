@@ -13,6 +13,7 @@ import (
 	"kern/kern-compose/internal/plan"
 	"kern/kern-compose/internal/stack"
 	"kern/lib/boxspec"
+	"kern/lib/cli"
 )
 
 // defineProcess defines the flags that exec and run share. It returns what gives them as kern exec and kern box take them.
@@ -95,8 +96,8 @@ func runOneOff(in *invocation) error {
 	var o stack.OneOff
 	var images stack.ImageOptions
 	processFlags := defineProcess(in)
-	in.Bool("rm", false, "remove a detached box when it ends, as one in the foreground always is")
-	in.BoolP("detach", "d", false, "run in the background, and print the box's id")
+	remove := in.Bool("rm", false, "remove a detached box when it ends, as one in the foreground always is")
+	detach := in.BoolP("detach", "d", false, "run in the background, and print the box's id")
 	in.StringVar(&o.Name, "name", "", "call the box `NAME`")
 	entrypoint := in.String("entrypoint", "", "run `PROGRAM`, split as by a shell, in place of the entrypoint and the command")
 	volumes := in.StringArrayP("volume", "v", nil, "also mount `SRC:DST[:ro]`")
@@ -112,6 +113,9 @@ func runOneOff(in *invocation) error {
 		return err
 	} else if in.NArg() == 0 {
 		return in.command.UsageError("name a service")
+	}
+	if o.Name != "" && !*remove && !*detach { // a name is given to use the box afterwards, as with cp
+		cli.Notice("note: the box %s goes when its command ends; to keep it, use -d and 'kern wait %[1]s'", o.Name)
 	}
 	if o.Flags = append(processFlags(), in.passOn("rm", "detach", "publish", "label")...); len(in.commandWords()) > 0 {
 		o.Command = in.commandWords()

@@ -69,6 +69,7 @@ func TestBadFiles(t *testing.T) {
 	l.compose("up").Refuses("there is no compose.yaml")
 	l.compose("absent.yaml", "up").Refuses("absent.yaml", "no such file")
 	l.compose("dwon").Refuses("did you mean 'kern compose down'?")
+	l.compose("kill").Refuses("use 'kern kill'")
 	l.compose("-p", "../x", "down").Refuses("cannot name a stack")
 	bomb := "x-0: &a0 [a, a, a, a, a, a, a, a, a, a]\n"
 	for i := 1; i < 12; i++ {
@@ -92,6 +93,7 @@ func TestBadFiles(t *testing.T) {
 	for text, phrase := range map[string]string{
 		"[box.a]\nimage = 'busybox'\nprots = ['80']": `did you mean "ports"?`,
 		"[box.a]\nimage = 'busybox'\ninit = 'yes'":   "[box.a]: init: write true or false",
+		"[box.a]\nnetworks = ['edge/default']":       "external = true",
 		"[boxes.a]\nimage = 'busybox'":               "[box.NAME]",
 		"[box.a]\nimage = busybox":                   "line 2",
 	} {

@@ -48,6 +48,13 @@ func TestKeysReachTheBox(t *testing.T) {
 			`[true,true,["203.0.113.53"],"back",67108864,50,{"policy":"on-failure","limit":3}]`)
 }
 
+func TestEachBoxKeepsTheSecretItWasMadeWith(t *testing.T) {
+	user(t).stack("services: {app: {image: busybox, secrets: [key]}}\nsecrets: {key: {environment: KEY}}").
+		Shell(`show() { inside app 'cat /run/secrets/key; echo'; }
+			KEY=user c up >/dev/null; KEY=admin c run app cat /run/secrets/key; echo; c restart >/dev/null; show
+			KEY=new c up; show; cat .local/share/kern/stacks/shop/secret-*`).Prints("admin", "user", "shop-app-1 recreated", "new", "new")
+}
+
 func TestYourOwnUIDWritesToYourFiles(t *testing.T) {
 	user(t).stack(`
 		services:
@@ -85,6 +92,7 @@ func TestWhatCannotBeHonouredIsNamedFirst(t *testing.T) {
 		`privileged: true`:                     "privileged:",
 		`pid: host`:                            "pid:",
 		`logging: {driver: syslog}`:            "logging.driver:",
+		`network_mode: bridge, links: [fine]`:  "links:",
 		`cap_add: [NOPE]`:                      "cap_add:",
 		`ports: ["7000:80"], scale: 2`:         "ports:",
 		`x-kern-profiles: [heavy]`:             "x-kern-profiles:",

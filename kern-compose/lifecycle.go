@@ -69,7 +69,7 @@ func down(in *invocation) error {
 	if err := s.Down(members, stopFlags()...); err != nil || !*volumes {
 		return err
 	}
-	return s.RemoveVolumes(p, in.Args())
+	return s.RemoveVolumes(p, in.Args(), members)
 }
 
 func stop(in *invocation) error {

@@ -92,7 +92,13 @@ func isFile(word string) bool {
 	return err == nil && !info.IsDir() || word == project.Stdin || slices.Contains([]string{".yaml", ".yml", ".toml", ".json"}, strings.ToLower(filepath.Ext(word)))
 }
 
+// boxVerbs are actions of Docker Compose for which kern's verb of the same name serves.
+var boxVerbs = strings.Fields("attach commit cp events kill pause rm stats unpause wait")
+
 func noSuchAction(word string) error {
+	if slices.Contains(boxVerbs, word) {
+		return fmt.Errorf("there is no action %s; use 'kern %[1]s' on the boxes, which 'kern compose ps -a' lists", word)
+	}
 	if nearest, ok := spelling.Nearest(word, slices.Sorted(maps.Keys(actions))); ok {
 		return fmt.Errorf("%q is neither an action nor a file; did you mean 'kern compose %s'?", word, nearest)
 	}

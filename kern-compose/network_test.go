@@ -31,7 +31,7 @@ func TestNetworksSeparate(t *testing.T) {
 		proxy: {<<: *serving, hostname: p, networks: [front], extra_hosts: ["outside:203.0.113.1", "home:host-gateway"]}
 		app: {<<: *serving, hostname: a, networks: [front, back], links: ["db:linked"]}
 		db: {<<: *serving, hostname: d, networks: {back: {ipv4_address: 172.28.0.5, aliases: [store]}}}
-		sidecar: {image: busybox, network_mode: "service:db"}
+		sidecar: {image: busybox, network_mode: "service:db", depends_on: [db]}
 		alone: {image: busybox, network_mode: none}
 		hosted: {image: busybox, network_mode: host}
 	networks:
@@ -45,7 +45,7 @@ func TestNetworksSeparate(t *testing.T) {
 		reach proxy app db store 172.28.0.5 outside home; reach app proxy db store linked 172.28.0.5; reach db linked app proxy 203.0.113.1
 		reach sidecar localhost app; reach alone app 203.0.113.1; reach hosted 127.0.0.1`).
 		Prints("host", "a - - - host host", "p d d d d", "- a - -", "d a", "- -", "host")
-	l.Shell(reach+`c restart db >/dev/null; c up --wait >/dev/null; reach sidecar localhost
+	l.Shell(reach+`c restart db >/dev/null; soon inside sidecar 'wget -qO- localhost:7000/i'
 		INTERNAL=false c up --wait db | sort; reach db 203.0.113.1 app; INTERNAL=false up sidecar; reach sidecar localhost`).
 		Prints("d", "shop-app-1 started", "shop-db-1 started", "shop-proxy-1 started", "host a", "shop-db-1 running", "shop-sidecar-1 restarted", "d")
 }

@@ -22,6 +22,11 @@ func TestSystemdStartsTheStackAtBoot(t *testing.T) {
 			user systemctl --user is-active kern-shop || { journalctl -n 30 _UID=1001; false; }`).Prints("active")
 		l.Shell(`c ps --services; until [ $(c logs | grep -c ready) = $1 ]; do :; done; kern inspect -f '{{.State.Status}}' shop-db-1; kern inspect shop-db-1 | grep -c '"memory": "cgroup"'`, readyLines).
 			Prints("db", "web", "running", "1")
+		if readyLines == "4" { // with a box on its network, as of another stack
+			l.Shell(`kern box guest --image busybox --pod shop -d`).Exits(0)
+			root.Shell(asUser + `user timeout 20 systemctl --user stop kern-shop`).Exits(0)
+			l.Shell(`kern ps --format '{{.Names}}'; kern stop -t 0 guest`).Prints("guest", "guest")
+		}
 		root.Shell(`systemctl stop user@1001`).Exits(0)
 		l.Shell(`c ps -q; cat "$1/log/stops"; rm "$1/log/stops"`, dir).Prints("web", "db")
 	}

@@ -91,6 +91,7 @@ and start each service as soon as those that it depends on allow. Volumes are ke
 	}
 	named := in.Args()
 	o.request.Services, o.attach = named, o.attach || o.abortOnExit || o.codeFrom != ""
+	o.request.Once = o.codeFrom
 	o.Recreate = func(name string) bool {
 		return (*force || o.RenewVolumes) && (len(named) == 0 || slices.Contains(named, name))
 	}

@@ -184,7 +184,7 @@ func TestAttach(t *testing.T) {
 		services:
 			db: {image: busybox, command: "sh -c 'sleep ${DB:-100}; exit 4'"}
 			seed: {image: busybox, command: "true"}
-			tests: {image: busybox, command: "sh -c 'sleep ${TESTS:-0.2}; printf passed; exit ${CODE:-0}'", depends_on: {seed: {condition: service_completed_successfully}}}`)
+			tests: {image: busybox, restart: always, command: "sh -c 'sleep ${TESTS:-0.2}; printf passed; exit ${CODE:-0}'", depends_on: {seed: {condition: service_completed_successfully}}}`)
 	l.Shell(`c down >/dev/null; c up --exit-code-from tests; c ps -q; c up --abort-on-container-exit --exit-code-from tests`).Prints("tests-1 | passed", "tests-1 | passed")
 	l.Shell(`CODE=7 c up --exit-code-from tests`).Exits(7)
 	l.Shell(`DB=0.2 TESTS=100 c up --exit-code-from tests`).Exits(4).Says("shop-db-1 exited with code 4")
@@ -227,7 +227,8 @@ func TestExecAndRun(t *testing.T) {
 		l.StartOnTerminal(l.Command("kern", "compose", action, "web", "stty", "size"), 33, 101).Await("33 101").Finish().Exits(0)
 		l.StartOnTerminal(l.Command("kern", "compose", action, "-T", "web", "tty"), 33, 101).Await("not a tty").Finish().Exits(1)
 	}
-	l.Shell(`c run -d --name extra web >/dev/null; up | wc -l; c down | sort`).Prints("2", "extra removed", "shop-db-1 removed", "shop-web-1 removed")
+	l.Shell(`c run --name brief web true; c run -d -v /scratch --name extra web >/dev/null; up | wc -l; c down -v | grep -v ^volume | sort; kern volume ls -q`).
+		Prints("2", "extra removed", "shop-db-1 removed", "shop-web-1 removed").Says("the box brief goes when its command ends")
 }
 
 func TestAStackByItsNameAlone(t *testing.T) {

@@ -107,9 +107,9 @@ func seconds(length *types.Duration, standard time.Duration) int {
 // probe is for readiness, since a box that is unhealthy is not restarted either.
 func (s *service) probe() object {
 	check := s.config.HealthCheck
-	if check == nil || check.Disable || len(check.Test) > 0 && check.Test[0] == "NONE" {
+	if probe := translate.ProbeOf(check); check == nil || probe == plan.NoProbe {
 		return nil
-	} else if len(check.Test) == 0 {
+	} else if probe == plan.ImageProbe {
 		s.report(plan.Harmless, "healthcheck", "a cluster does not run the image's test; give it here")
 		return nil
 	}

@@ -117,6 +117,12 @@ func (m *Model) choose(request *plan.Request) error {
 		service.SetScale(count)
 		m.Services[name] = service
 	}
+	if service, known := m.Services[request.Once]; known {
+		if service.Restart = boxspec.RestartNo; service.Deploy != nil {
+			service.Deploy.RestartPolicy = nil
+		}
+		m.Services[request.Once] = service
+	}
 	chosen := map[string]bool{}
 	var add func(name string)
 	add = func(name string) {

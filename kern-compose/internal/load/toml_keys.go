@@ -32,7 +32,7 @@ var boxKeys = map[string]rule{
 	"tmpfs": {"tmpfs", list, nil}, "shm_size": {"shm_size", word, nil}, "devices": {"devices", list, nil},
 
 	"net": {"network_mode", word, networkMode}, "ports": {"ports", list, nil}, "networks": {"networks", list, attachments},
-	"network_alias": {aliasesKey, list, nil}, "add_host": {"extra_hosts", list, nil},
+	"network_alias": {aliasesKey, list, nil}, "links": {"links", list, nil}, "add_host": {"extra_hosts", list, nil},
 	"dns": {"dns", list, nil}, "dns_search": {"dns_search", list, nil}, "dns_option": {"dns_opt", list, nil},
 
 	"cap_add": {"cap_add", list, nil}, "cap_drop": {"cap_drop", list, nil}, "security_opt": {"security_opt", list, nil},
@@ -56,7 +56,7 @@ var boxKeys = map[string]rule{
 
 var synonyms = map[string]string{
 	"publish": "ports", "volume": "volumes", "secret": "secrets", "device": "devices", "label": "labels", "ulimit": "ulimits",
-	"sysctl": "sysctls", "network": "net", "pod_network": "networks", "environment": "env",
+	"sysctl": "sysctls", "link": "links", "network": "net", "pod_network": "networks", "environment": "env",
 }
 
 func canonicalKey(written string) string {
@@ -195,6 +195,8 @@ func attachments(c *converter, value any) (any, error) {
 		attachment, err := boxspec.ParseAttachment(item.(string))
 		if err != nil {
 			return nil, err
+		} else if attachment.Pod != "" {
+			return nil, fmt.Errorf("%s names a pod; write [network.NAME] with external = true, and list that", item)
 		}
 		at(c.top, "networks", attachment.Network)
 		entry := at(networks, attachment.Network)

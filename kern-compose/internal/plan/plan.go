@@ -22,6 +22,7 @@ type Request struct {
 	Services []string // none for all
 	NoDeps   bool
 	Scale    map[string]int
+	Once     string // a service that is not to restart, whatever its policy
 	Format   string // for Stack.Text: empty, YAML, JSON or Kube
 	State    state.Dir
 }

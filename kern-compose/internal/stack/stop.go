@@ -75,8 +75,8 @@ func (s *Stack) Down(members []Member, stopFlags ...string) error {
 		s.report(member.Name, "removed")
 	}
 	boxes := s.boxes()
-	if len(s.membersOf(boxes)) > 0 {
-		return s.forgetAnonymous(members)
+	if staying := s.membersOf(boxes); len(staying) > 0 {
+		return errors.Join(s.forgetAnonymous(members), s.sweepContents(staying, nil))
 	}
 	if err := os.RemoveAll(s.folder()); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (s *Stack) Down(members []Member, stopFlags ...string) error {
 
 // RemoveVolumes removes those that the stack has made for the services, or with none for any, and that no box has.
 // The plan, if there is one, spares the named volumes that it lacks or calls external, and the anonymous ones of other files.
-func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
+func (s *Stack) RemoveVolumes(p *plan.Stack, services []string, removed []Member) error {
 	volumes, err := volume.List(s.Store.State)
 	if err != nil {
 		return err
@@ -106,11 +106,16 @@ func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
 			return d.Name == v.Name && !d.External && (len(services) == 0 || d.Used)
 		})
 	}
-	var names []string
+	var names, ofOneOffs []string
+	for _, member := range removed { // kern box has made these, with no labels
+		ofOneOffs = append(ofOneOffs, member.Spec.AnonymousVolumes()...)
+	}
 	var failure error
 	for _, v := range volumes {
 		own := v.Labels[ProjectLabel] == s.Name
 		switch {
+		case slices.Contains(ofOneOffs, v.Name) && len(users[v.Name]) == 0:
+			names = append(names, v.Name)
 		case v.Anonymous && (!own || len(services) > 0 && !slices.Contains(services, v.Labels[ServiceLabel])):
 		case v.Anonymous && p != nil && v.Labels[filesLabel] != s.files() && !slices.Contains(p.Declared, v.Labels[ServiceLabel]):
 		case !v.Anonymous && (!declared(v) || p == nil && !own):

@@ -34,7 +34,8 @@ func (s *Stack) Up(ctx context.Context, p *plan.Stack, o UpOptions) ([]Member, e
 		return nil, err
 	}
 	boxes := s.boxes()
-	members := Keep(s.membersOf(boxes), func(m Member) bool { return !m.OneOff() })
+	existing := s.membersOf(boxes)
+	members := Keep(existing, func(m Member) bool { return !m.OneOff() })
 	all, missing, leaving := compare(p, wanted, members, o)
 	staying := Keep(members, func(m Member) bool { return !slices.Contains(leaving, m) })
 	pod, err := s.planPod(p.Networks, boxes)
@@ -60,6 +61,9 @@ func (s *Stack) Up(ctx context.Context, p *plan.Stack, o UpOptions) ([]Member, e
 		return nil, err
 	} else if err := s.changePod(pod); err != nil {
 		return nil, err
+	}
+	if !o.onlyAdd { // another run may be about to make its box
+		cli.Report(s.sweepContents(Keep(existing, func(m Member) bool { return !slices.Contains(leaving, m) }), p.Contents))
 	}
 	for _, member := range leaving {
 		if !slices.ContainsFunc(missing, func(b *blueprint) bool { return b.takesPlaceOf(member) }) {

@@ -68,6 +68,24 @@ func (s *Stack) store(file, content string) error {
 	return errors.Join(state.WriteFile(file, []byte(content)), state.SyncDir(filepath.Dir(s.folder())))
 }
 
+// sweepContents deletes the secrets and configs that neither a box nor the plan has any more.
+func (s *Stack) sweepContents(members []Member, planned map[string]string) (err error) {
+	used := map[string]bool{anonymousFile: true}
+	for _, member := range members {
+		for _, secret := range slices.Concat(member.Spec.Secrets, member.Spec.SecretFiles) {
+			used[filepath.Base(secret.Path)] = true
+		}
+	}
+	entries, _ := os.ReadDir(s.folder()) // there need be none
+	for _, entry := range entries {
+		file := filepath.Join(s.folder(), entry.Name())
+		if _, isPlanned := planned[file]; !used[entry.Name()] && !isPlanned {
+			err = errors.Join(err, os.Remove(file))
+		}
+	}
+	return err
+}
+
 // settleMounts gives a box its own mounts, those of volumes_from and the image's volumes, each where none before it is.
 // An anonymous volume gets its name from names, and with nil is left to kern box.
 func (b *blueprint) settleMounts(names anonymous, mountsOf func(box string) ([]boxspec.Mount, error)) error {

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -58,7 +59,9 @@ func (s *service) files() {
 			continue
 		}
 		if file == "" {
-			file = plan.Folder(s.state, s.Name) + "/" + grant.Kind + "-" + grant.Source
+			// A box reads it at each start, so one value must not overwrite another that some box was made with.
+			sum := sha256.Sum256([]byte(grant.Object.Content))
+			file = fmt.Sprintf("%s/%s-%s-%x", plan.Folder(s.state, s.Name), grant.Kind, grant.Source, sum[:3])
 			s.stack.Contents[file] = grant.Object.Content
 			fmt.Fprintf(s.inputs, "%q", grant.Object.Content)
 		} else if present {

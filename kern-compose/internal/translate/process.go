@@ -99,7 +99,8 @@ func (s *service) lifecycle() {
 	}
 }
 
-func probeOf(check *types.HealthCheckConfig) plan.Probe {
+// ProbeOf says whose health check a service has.
+func ProbeOf(check *types.HealthCheckConfig) plan.Probe {
 	switch {
 	case check != nil && (check.Disable || len(check.Test) > 0 && check.Test[0] == "NONE"):
 		return plan.NoProbe
@@ -111,7 +112,7 @@ func probeOf(check *types.HealthCheckConfig) plan.Probe {
 
 func (s *service) health() {
 	check := s.config.HealthCheck
-	switch s.out.Probe = probeOf(check); {
+	switch s.out.Probe = ProbeOf(check); {
 	case check == nil:
 		return
 	case s.out.Probe == plan.NoProbe:

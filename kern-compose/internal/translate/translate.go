@@ -158,11 +158,12 @@ func (s *service) nameBoxes() {
 func (s *service) needs() {
 	for _, name := range sortedKeys(s.config.DependsOn) {
 		need, needed := s.config.DependsOn[name], s.all[name]
-		s.out.Needs = append(s.out.Needs, plan.Need{Service: name, Condition: need.Condition, Restart: need.Restart, Optional: !need.Required})
+		restart := need.Restart || s.config.NetworkMode == types.ServicePrefix+name // whose network ends with each of its runs
+		s.out.Needs = append(s.out.Needs, plan.Need{Service: name, Condition: need.Condition, Restart: restart, Optional: !need.Required})
 		if policy := RestartPolicy(&needed); need.Condition == plan.Completed && (policy == boxspec.RestartAlways || policy == boxspec.RestartUnlessStopped) {
 			s.report(plan.Fatal, "depends_on", "%s has restart: %s, so it never completes; give it on-failure or no", name, policy)
 		}
-		if need.Condition == plan.Healthy && need.Required && probeOf(needed.HealthCheck) == plan.NoProbe {
+		if need.Condition == plan.Healthy && need.Required && ProbeOf(needed.HealthCheck) == plan.NoProbe {
 			s.report(plan.Fatal, "depends_on", "the health check of %s is turned off, so it is never healthy; use the condition %s", name, plan.Started)
 		}
 	}
