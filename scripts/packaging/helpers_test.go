@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 
 // asRoot runs a script that may build, and so needs root's Go caches and more time than a login gives.
 func asRoot(script string, args ...string) (string, error) {
-	cmd := exec.Command("nice", append([]string{"bash", "-euo", "pipefail", "-c", script, "bash"}, args...)...)
+	cmd := exec.Command("bash", append([]string{"-euo", "pipefail", "-c", script, "bash"}, args...)...)
 	cmd.Dir = shared
 	output, err := cmd.CombinedOutput()
 	if err != nil {
