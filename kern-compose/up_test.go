@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -71,6 +72,19 @@ func TestDownDeletesOnlyItsOwn(t *testing.T) {
 		Says("leaving the box shop-other-1", "volume shop_restored stays")
 }
 
+func TestStacksWithLikeNamesStayApart(t *testing.T) {
+	const file = "services: {db: {image: busybox, volumes: [b_c:/data]}}\nvolumes: {b_c: {}}"
+	l := user(t).write("one/a/compose.yaml", file).write("two/a/compose.yaml", file).write("a_b/compose.yaml", strings.ReplaceAll(file, "b_c", "c"))
+	l.Env = append(l.Env, "COMPOSE_PROJECT_NAME=")
+	l.Shell(`cd one/a; c up; inside db 'echo mine >/data/f'`).Exits(0)
+	for _, action := range []string{"up", "down -v", "exec db rm /data/f"} {
+		l.Shell(`cd two/a; c config -q; c `+action).Refuses("the stack a, with the box a-db-1, belongs to the folder", "/one/a")
+	}
+	l.Shell(`cd a_b; c up`).Refuses("a_b_c belongs to the stack a")
+	l.Shell(`cd two/a; c -p a down; c down -v`).Shows("a-db-1 removed").Refuses("with the volume a_b_c")
+	l.Shell(`ln -s one link; c link/a/compose.yaml up; mv one moved; cd moved/a; up; inside db 'cat /data/f'`).Prints("a-db-1 started", "a-db-1 running", "mine")
+}
+
 func TestReplicasOrphansAndNames(t *testing.T) {
 	l := user(t).stack(`
 		services:
@@ -113,6 +127,7 @@ func TestConditions(t *testing.T) {
 	l.Shell(`c down -v >/dev/null; c up --wait; kern wait shop-next-1; c ps --services; c ps --status exited --services`).
 		Prints("shop-slow-1 started", "shop-next-1 started", "shop-last-1 started", "0", "last", "slow", "next")
 	l.Shell(`FILE=never c up --wait --wait-timeout 1 slow`).Refuses("shop-slow-1 is not ready after 1s", "warming up")
+	l.Shell(`FILE=never c up --wait --wait-timeout 1`).Refuses("service next cannot start: shop-slow-1 is not ready after 1s")
 
 	const needy = "\n  web: {image: busybox, depends_on: {db: {condition: service_healthy}}}"
 	l.stack("services:\n  db: {image: busybox}" + needy).compose("up").Refuses("neither db nor its image has a health check").Shows()
@@ -153,6 +168,12 @@ func TestStopStartRestart(t *testing.T) {
 	l.compose("stop", "daef").Refuses("did you mean deaf?")
 }
 
+func TestAJobOfAnotherProfileDoesNotRunAgain(t *testing.T) {
+	user(t).stack(`services: {db: {image: busybox}, wipe: {image: busybox, command: echo wiped, profiles: [tools]}}`).
+		Shell(`{ c up; c up wipe; kern wait shop-wipe-1; } >/dev/null; c restart; c start; c --profile tools start | sort`).
+		Prints("shop-db-1 stopped", "shop-db-1 started", "shop-db-1 running", "shop-db-1 running", "shop-wipe-1 started").Says("shop-wipe-1 stays stopped")
+}
+
 func TestAttach(t *testing.T) {
 	l := user(t).stack(politeStack)
 	l.Start(l.Command("kern", "compose", "up", "--attach")).Await("db-1  | ready").Await("web-1 | ready").Signal(syscall.SIGINT).Finish().
@@ -163,7 +184,7 @@ func TestAttach(t *testing.T) {
 		services:
 			db: {image: busybox, command: "sh -c 'sleep ${DB:-100}; exit 4'"}
 			seed: {image: busybox, command: "true"}
-			tests: {image: busybox, command: "sh -c 'sleep ${TESTS:-0.2}; printf passed; exit ${CODE:-0}'", depends_on: {seed: {condition: service_completed_successfully}}}`)
+			tests: {image: busybox, restart: always, command: "sh -c 'sleep ${TESTS:-0.2}; printf passed; exit ${CODE:-0}'", depends_on: {seed: {condition: service_completed_successfully}}}`)
 	l.Shell(`c down >/dev/null; c up --exit-code-from tests; c ps -q; c up --abort-on-container-exit --exit-code-from tests`).Prints("tests-1 | passed", "tests-1 | passed")
 	l.Shell(`CODE=7 c up --exit-code-from tests`).Exits(7)
 	l.Shell(`DB=0.2 TESTS=100 c up --exit-code-from tests`).Exits(4).Says("shop-db-1 exited with code 4")
@@ -206,7 +227,8 @@ func TestExecAndRun(t *testing.T) {
 		l.StartOnTerminal(l.Command("kern", "compose", action, "web", "stty", "size"), 33, 101).Await("33 101").Finish().Exits(0)
 		l.StartOnTerminal(l.Command("kern", "compose", action, "-T", "web", "tty"), 33, 101).Await("not a tty").Finish().Exits(1)
 	}
-	l.Shell(`c run -d --name extra web >/dev/null; up | wc -l; c down | sort`).Prints("2", "extra removed", "shop-db-1 removed", "shop-web-1 removed")
+	l.Shell(`c run --name brief web true; c run -d -v /scratch --name extra web >/dev/null; up | wc -l; c down -v | grep -v ^volume | sort; kern volume ls -q`).
+		Prints("2", "extra removed", "shop-db-1 removed", "shop-web-1 removed").Says("the box brief goes when its command ends")
 }
 
 func TestAStackByItsNameAlone(t *testing.T) {
