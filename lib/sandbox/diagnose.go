@@ -43,6 +43,8 @@ func (p *Process) explain(err error) error {
 		return fmt.Errorf("%w; a box cannot exceed your own hard limit (see ulimit -Ha)", err)
 	case strings.HasPrefix(failed.What, "create /") && errno == unix.EROFS:
 		return fmt.Errorf("%w; it lies in a read-only mount, so create it there first", err)
+	case failed.What == checkOverlay && errno == unix.EROFS:
+		return fmt.Errorf("%w; there is most likely no space left in %s", err, p.state)
 	case strings.HasPrefix(failed.What, mountOverlay) && errno == unix.EINVAL:
 		return diagnosis.Overlay(err, string(p.state), p.root.Folder != "")
 	}

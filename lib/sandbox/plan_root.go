@@ -14,7 +14,10 @@ import (
 	"kern/lib/step"
 )
 
-const mountOverlay = "mount the overlay"
+const (
+	mountOverlay = "mount the overlay"
+	checkOverlay = "write to the overlay"
+)
 
 // kernelDirs are mounted by path before the pivot, so they must be real folders.
 var kernelDirs = []string{"dev", "proc", "sys"}
@@ -53,6 +56,9 @@ func (p *planner) mountRoot() error {
 	}
 	p.Add(mountOverlay+" of "+p.Spec.RootName(), unix.SYS_MOUNT, "overlay", target, "overlay", 0, options)
 	p.Add("enter the overlay", unix.SYS_CHDIR, target)
+	if !p.Spec.ReadOnly { // with no room for its work folder, an overlay is mounted read-only and says nothing
+		p.Add(checkOverlay, unix.SYS_FACCESSAT, unix.AT_FDCWD, ".", unix.W_OK).Tolerate(unix.EACCES, unix.EPERM)
+	}
 	return nil
 }
 
