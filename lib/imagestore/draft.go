@@ -95,8 +95,9 @@ func (d *Draft) Publish(image Image, names []Line) error {
 	}
 	mark, record := w.markPath(d.id, d.mapKey), w.recordPath(d.id)
 	encoded, _ := json.Marshal(image)
+	encoded = append(encoded, '\n')
 	if _, stored := d.place(record); !stored || !w.Unpacked(image, d.mapKey) || d.hasStaged() {
-		if err := errors.Join(os.WriteFile(d.staged(record), append(encoded, '\n'), 0o600), d.Flush()); err != nil {
+		if err := errors.Join(os.WriteFile(d.staged(record), encoded, 0o600), d.Flush()); err != nil {
 			return err
 		}
 	}
@@ -112,6 +113,11 @@ func (d *Draft) Publish(image Image, names []Line) error {
 		// The record must not bring back names that a killed removal left.
 		if err := w.editNames(slices.Clip); err != nil {
 			return err
+		}
+		if path, stored := d.place(record); !stored && unix.Access(path, unix.F_OK) != nil { // removed while this waited for the lock
+			if err := state.WriteFile(path, encoded); err != nil {
+				return err
+			}
 		}
 		if err := d.move(record); err != nil {
 			return err
