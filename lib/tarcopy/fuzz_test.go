@@ -32,6 +32,7 @@ func FuzzUnpackStaysInItsFolder(f *testing.F) {
 		outside := func() (stats [2]unix.Stat_t) {
 			for i, name := range []string{"/out", "/out/f"} {
 				unix.Lstat(top+name, &stats[i])
+				stats[i].Atim = unix.Timespec{}
 			}
 			return stats
 		}
@@ -39,7 +40,7 @@ func FuzzUnpackStaysInItsFolder(f *testing.F) {
 		in, _ := os.Open(top + "/in")
 		defer in.Close()
 		_ = (&Unpacker{Merging: merging, Replacing: merging}).Unpack(int(in.Fd()), bytes.NewReader(archive.Tar(t)))
-		if names, _ := os.ReadDir(top + "/out"); outside() != before || len(names) != 1 {
+		if outside() != before {
 			t.Fatalf("%+v has changed something outside", archive)
 		}
 	})

@@ -48,7 +48,7 @@ func TestOnAFullDisk(t *testing.T) {
 				fault := fmt.Sprintf("a run with %s=+%d, which exited %d and said:\n%s", of.option, room, result.Code, result.Stderr)
 				if enough = result.Code == 0; enough {
 					w.Shell(v.after).Exits(0)
-				} else if v.frees || result.Code != 125 || !strings.Contains(strings.ToLower(result.Stderr), "no space left") {
+				} else if v.frees || result.Code != 125 || !saysFull(result) {
 					w.t.Error("not the answer to a full disk:", fault)
 				}
 				if w.recover(v, fault); room > 10000 {
@@ -57,4 +57,24 @@ func TestOnAFullDisk(t *testing.T) {
 			}
 		}
 	})
+}
+
+// There is one level at which the kernel mounts an overlay read-only, and the quick form above may step over it.
+func TestNoRootIsReadOnlyForLackOfRoom(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, inMemory)
+	w.WriteFile("context/Dockerfile", "FROM base\nCOPY files/large /", 0o644)
+	w.Kern("build", "-q", "context").Exits(0)
+	for _, command := range []string{"box --image base -- touch /f", "build -q --no-cache context"} {
+		for room := range uint64(10) {
+			w.Shell(`while [ -n "$(ls state/scratch)" ]; do sleep 0.005; done`).Exits(0) // or the last box would free more
+			if result := w.withRoom(shortages[1], room, strings.Fields(command)); result.Code != 0 && !saysFull(result) {
+				t.Errorf("with %d inodes, kern %s says %s", room, command, result.Stderr)
+			}
+		}
+	}
+}
+
+func saysFull(result kt.Result) bool {
+	return strings.Contains(strings.ToLower(result.Stderr), "no space left")
 }

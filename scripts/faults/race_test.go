@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -43,7 +44,7 @@ func TestPullRmiGCAndBoxRace(t *testing.T) {
 	for i := range racers {
 		r := &racers[i]
 		racing.Go(func() {
-			t.Run(strings.Join(strings.Fields(r.script)[1:2], ""), func(t *testing.T) {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				for random := kt.Random(t); !finished() && !w.t.Failed(); {
 					begun, result := time.Now(), w.Shell(r.script)
 					if result.Code == 0 && result.Stderr == "" {

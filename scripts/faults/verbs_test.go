@@ -79,7 +79,7 @@ var verbs = []verb{
 	{
 		name: "compose down", once: stackHasData, command: "compose down", frees: true,
 		before: "find state/volumes -name data -empty | cut -d/ -f3 | xargs -r kern volume rm; kern compose up -d",
-		after: `[ -z "$(kern ps -aq; kern pod ls -q)" ]; ` + dataIsKept,
+		after:  `[ -z "$(kern ps -aq; kern pod ls -q)" ]; ` + dataIsKept,
 	},
 }
 
@@ -109,8 +109,9 @@ func (w *world) args(v verb) []string {
 // recover checks the state that a fault has left, and that the same command then does its work.
 func (w *world) recover(v verb, fault string) {
 	w.t.Helper()
+	failedBefore := w.t.Failed()
 	defer func() {
-		if w.t.Failed() {
+		if w.t.Failed() && !failedBefore {
 			w.t.Log("that was after", fault)
 		}
 	}()

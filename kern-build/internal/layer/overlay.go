@@ -56,6 +56,11 @@ func (o Overlay) Open() (root int, err error) {
 	if err := unix.Mount("overlay", o.Dir, "overlay", 0, o.Options); err != nil {
 		return -1, diagnosis.Explain(diagnosis.Layers, fmt.Errorf("cannot mount the stage's layers: %w", err))
 	}
-	root, err = unix.Open(o.Dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	// With no room for its work folder, an overlay is mounted read-only and says nothing.
+	if unix.Access(o.Dir, unix.W_OK) == unix.EROFS {
+		root, err = -1, fmt.Errorf("cannot write to the stage's layers: %w", unix.ENOSPC)
+	} else {
+		root, err = unix.Open(o.Dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
 	return root, cmp.Or(err, unix.Unmount(o.Dir, unix.MNT_DETACH))
 }
