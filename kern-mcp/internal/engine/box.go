@@ -143,9 +143,9 @@ func (b *box) launch(e *Engine, name string) (greeting *os.File, err error) {
 	if b.endedEvent, err = step.NewEvent(); err != nil {
 		return nil, err
 	}
-	flags := append([]string{"--name", name, "-i", "--status-fd", "3"}, e.preparation.flags...)
-	cmd := e.command(boxArgs(flags, b.kind.command)...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirs[0], theirs[1], &b.notes, theirs[2:]
+	flags := append([]string{"--name", name, "-i", "--status-fd", "4"}, e.preparation.flags...)
+	cmd := e.boxCommand(flags, b.kind.command)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirs[0], theirs[1], &b.notes, append(cmd.ExtraFiles, theirs[2])
 	cmd.Cancel = func() error {
 		b.kill(FaultKilled)
 		return nil

@@ -144,8 +144,11 @@ func (e *Engine) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// start starts a command. Unless that fails, the caller must call children.Done once it has waited for it.
+// start starts a command, and closes its extra files. Unless that fails, the caller must call children.Done once it has waited for it.
 func (e *Engine) start(cmd *exec.Cmd) error {
+	for _, file := range cmd.ExtraFiles {
+		defer file.Close()
+	}
 	e.mu.Lock()
 	if err := e.life.Err(); err != nil {
 		e.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,9 +29,25 @@ const (
 	maxTasks = 512
 )
 
-// boxArgs is the command line of a box. The image's entrypoint is left out, since it may be anything.
-func boxArgs(flags, command []string) []string {
-	return slices.Concat([]string{"box", "--entrypoint", command[0]}, flags, []string{"--"}, command[1:])
+// envFile has the flags for the settings' variables, which the host's process list must not show.
+const envFile = "env"
+
+// boxCommand leaves out the image's entrypoint, since that may be anything.
+func (e *Engine) boxCommand(flags, command []string) *exec.Cmd {
+	cmd := e.command(slices.Concat([]string{"box", "--args", "3", "--entrypoint", command[0]}, flags, []string{"--"}, command[1:])...)
+	env, err := os.Open(e.Workspace.Private.Path(envFile))
+	cmd.ExtraFiles, cmd.Err = []*os.File{env}, cmp.Or(cmd.Err, err)
+	return cmd
+}
+
+// mountFlags take fields, so that a path may have any character.
+func mountFlags(kind, source, target string, writable bool) []string {
+	quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
+	fields := fmt.Sprintf("type=%s,readonly=%t,%s", kind, !writable, quote("target="+target))
+	if source != "" {
+		fields += "," + quote("source="+source)
+	}
+	return []string{"--mount", fields}
 }
 
 // commonFlags do not use the untrusted profile, whose memory cap would stand in where the settings ask for none.
@@ -41,7 +58,8 @@ func (e *Engine) commonFlags() ([]string, error) {
 		ref, config = image.ID, image.Config
 	}
 	flags := []string{"--image", ref, "--pull", "never", "--read-only", "--cap-drop", "ALL", "--init", "--hostname", "sandbox",
-		"--label", fmt.Sprint("kern.mcp=", os.Getpid()), "-v", e.Workspace.Path + ":" + workspace.Mount, "-w", workspace.Mount}
+		"--label", fmt.Sprint("kern.mcp=", os.Getpid()), "-w", workspace.Mount}
+	flags = append(flags, mountFlags("bind", e.Workspace.Path, workspace.Mount, true)...)
 	if user := cmp.Or(s.User, config.User); user != "" {
 		flags = append(flags, "--user", user, "--keep-id")
 	}
@@ -55,28 +73,21 @@ func (e *Engine) commonFlags() ([]string, error) {
 		flags = append(flags, "--pids-limit", fmt.Sprint(maxTasks))
 	}
 	for _, mount := range s.Mounts {
-		flags = append(flags, "-v", mount.Source+":"+mount.Target+map[bool]string{false: ":ro", true: ":rw"}[mount.Writable])
+		flags = append(flags, mountFlags("bind", mount.Source, mount.Target, mount.Writable)...)
 	}
-	env, err := e.envFlags(config)
-	return slices.Concat(flags, env, s.Profiles), err
+	return append(flags, s.Profiles...), e.writeEnv(config)
 }
 
-func (e *Engine) envFlags(config imagestore.Config) (flags []string, err error) {
+func (e *Engine) writeEnv(config imagestore.Config) error {
 	lines := []string{"HOME=/tmp", "PYTHONUTF8=1"}
 	if e.Settings.Setup != "" {
 		path := cmp.Or((&boxspec.Process{Env: config.Env}).Getenv("PATH"), boxspec.DefaultPath)
 		lines = append(lines, "PATH="+depsDir+"/bin:"+path, "PYTHONUSERBASE="+depsDir)
 	}
-	// A file keeps the values out of the host's process list, but cannot hold a line break.
 	for name, value := range e.Settings.Env {
-		if strings.ContainsAny(value, "\r\n") {
-			flags = append(flags, "-e", name+"="+value)
-		} else {
-			lines = append(lines, name+"="+value)
-		}
+		lines = append(lines, name+"="+value)
 	}
-	file := e.Workspace.Private.Path("env")
-	return append(flags, "--env-file", file), os.WriteFile(file, []byte(strings.Join(lines, "\n")), 0o600)
+	return os.WriteFile(e.Workspace.Private.Path(envFile), []byte("-e\x00"+strings.Join(lines, "\x00-e\x00")+"\x00"), 0o600)
 }
 
 // defaultEnv gives the variables that the settings do not.
@@ -117,7 +128,8 @@ func (e *Engine) cellFlags() ([]string, error) {
 	}
 	_, err = e.Workspace.Private.Folder("deps/" + modulesDir)
 	deps := e.Workspace.Private.Path("deps")
-	return append(flags, "-v", deps+":"+depsDir+":ro", "-v", modules+":"+depsDir+"/"+modulesDir+":ro", "-v", modules+":/node_modules:ro"), err
+	return slices.Concat(flags, mountFlags("bind", deps, depsDir, false), mountFlags("bind", modules, depsDir+"/"+modulesDir, false),
+		mountFlags("bind", modules, "/node_modules", false)), err
 }
 
 // sealVolumes makes an image's volumes read-only, or each would be a place on the host's disk with no cap.
@@ -130,7 +142,7 @@ func (e *Engine) sealVolumes(targets []string) (flags []string) {
 	for _, target := range targets {
 		if target = filepath.Join("/", target); !own[target] {
 			own[target] = true
-			flags = append(flags, "--mount", `type=volume,readonly,"target=`+strings.ReplaceAll(target, `"`, `""`)+`"`)
+			flags = append(flags, mountFlags("volume", "", target, false)...)
 		}
 	}
 	return flags
@@ -161,8 +173,8 @@ func (e *Engine) setupFlags() ([]string, error) {
 	}
 	private := e.Workspace.Private
 	tmp, err := private.Folder("tmp") // on disk, for large downloads
-	flags = append(flags, "--net", "nat", "--timeout", setupTimeout.String(), "-v", tmp+":/tmp",
-		"-v", private.Path("deps")+":"+depsDir, "-v", private.Path("node_modules")+":"+depsDir+"/"+modulesDir)
+	flags = slices.Concat(flags, []string{"--net", "nat", "--timeout", setupTimeout.String()}, mountFlags("bind", tmp, "/tmp", true),
+		mountFlags("bind", private.Path("deps"), depsDir, true), mountFlags("bind", private.Path("node_modules"), depsDir+"/"+modulesDir, true))
 	// A safe path keeps python -m pip from running, with the network, a pip.py that some cell has left in the workspace.
 	return append(flags, e.defaultEnv("PYTHONSAFEPATH=1", "PIP_USER=1", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_NO_CACHE_DIR=1", "PIP_ROOT_USER_ACTION=ignore",
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "npm_config_global=true", "npm_config_prefix="+depsDir, "npm_config_update_notifier=false")...), err

@@ -120,7 +120,7 @@ func (e *Engine) prepare(a *attempt) (err error) {
 		return err
 	}
 	// It finds what is wrong with the settings, and for another user unpacks the image again, on no call's clock.
-	trial := e.command(boxArgs(p.flags, []string{"true"})...)
+	trial := e.boxCommand(p.flags, []string{"true"})
 	if output, err := e.runStage("starting a box", trial); err != nil && trial.ProcessState.ExitCode() != cli.ExitNotFound {
 		return fmt.Errorf("a box cannot start: %s", strings.TrimPrefix(output, "kern: "))
 	}
@@ -131,7 +131,7 @@ func (e *Engine) prepare(a *attempt) (err error) {
 	if err != nil {
 		return err
 	}
-	if output, err := e.runStage("running the setup command", e.command(boxArgs(flags, []string{"sh", "-c", e.Settings.Setup})...)); err != nil {
+	if output, err := e.runStage("running the setup command", e.boxCommand(flags, []string{"sh", "-c", e.Settings.Setup})); err != nil {
 		return fmt.Errorf("the setup command failed (%w):\n%s", err, output)
 	}
 	return nil

@@ -168,8 +168,8 @@ func checkEgress(entries []string) error {
 
 func checkMounts(mounts []Mount) error {
 	for _, mount := range mounts {
-		if mount.Source == "" || !path.IsAbs(mount.Target) || strings.Contains(mount.Source+mount.Target, ":") {
-			return fmt.Errorf("%q at %q: give a host path and an absolute path in the box, with no colon", mount.Source, mount.Target)
+		if mount.Source == "" || !path.IsAbs(mount.Target) {
+			return fmt.Errorf("%q at %q: give a host path and an absolute path in the box", mount.Source, mount.Target)
 		}
 	}
 	return nil

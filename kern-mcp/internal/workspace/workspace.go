@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -54,9 +53,6 @@ func Open(path string, growthCap int64) (w *Workspace, err error) {
 }
 
 func (w *Workspace) open() (err error) {
-	if strings.Contains(w.Path, ":") {
-		return fmt.Errorf("the workspace %s has a colon in its path, so it cannot be mounted; choose another folder", w.Path)
-	}
 	if w.root, err = os.OpenRoot(w.Path); err != nil {
 		return fmt.Errorf("the workspace: %w", err)
 	}

@@ -92,7 +92,8 @@ frame.plot();
         self.assertEqual(sandbox.run(["absent"]).exit_code, 127)
 
     def test_options(self):
-        data, out = self.folder(), self.folder()
+        data, out = self.folder() / 'a:b,"c', self.folder()
+        data.mkdir()
         (data / "in").write_text("mounted")
         os.environ["KERN_MCP_TMPFS_MB"] = "3"
         self.addCleanup(os.environ.pop, "KERN_MCP_TMPFS_MB")
@@ -106,6 +107,11 @@ os.environ["ONE"], os.environ["TWO"], os.getuid(), os.access("/data", os.W_OK), 
 """)
         self.assertEqual(r.results[0].text, repr((*env.values(), 1000, False, 3)))
         self.assertEqual((out / "copy").read_text(), "mounted")
+        with sandbox.kernel() as kernel:
+            kernel.run_code("1")
+            listed = subprocess.check_output(["sh", "-c", "cat /proc/[0-9]*/cmdline 2>/dev/null; true"])
+        self.assertIn(b"--status-fd", listed)
+        self.assertNotIn(b"TWO=", listed)
         r = sandbox.run_code("print('a' * 500 + 'z' * 499)")
         self.assertEqual((r.stdout, r.truncated), ("a" * 50 + "\n[kern: 900 bytes left out]\n" + "z" * 49 + "\n", True))
         self.assertEqual(sandbox.run(["nproc"]).stdout, "1\n")
