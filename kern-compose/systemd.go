@@ -16,6 +16,7 @@ import (
 
 // unitText waits for no network, since a user's manager cannot; it tries again instead. Each box has a supervisor
 // of its own, so nothing of the command stays. ExecStopPost also runs after a start that has failed half way.
+// What is left then is the kern-net of a network that other stacks are on, which must be neither killed nor waited for.
 const unitText = `# Save as ~/.config/systemd/user/kern-%[1]s.service, then run:
 #   systemctl --user enable --now kern-%[1]s && loginctl enable-linger
 [Unit]
@@ -30,6 +31,7 @@ ExecStop=%[4]s
 ExecStopPost=%[4]s
 Restart=on-failure
 RestartSec=10
+KillMode=process
 TimeoutStopSec=infinity
 TasksMax=infinity
 
