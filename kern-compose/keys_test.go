@@ -55,6 +55,12 @@ func TestEachBoxKeepsTheSecretItWasMadeWith(t *testing.T) {
 			KEY=new c up; show; cat .local/share/kern/stacks/shop/secret-*`).Prints("admin", "user", "shop-app-1 recreated", "new", "new")
 }
 
+func TestAnIncludedFileHasItsOwnVariables(t *testing.T) {
+	user(t).stack("include: [part/compose.yaml]").write("part/.env", "KEY=inner").
+		write("part/compose.yaml", "services: {app: {image: busybox, secrets: [key]}}\nsecrets: {key: {environment: KEY}}").
+		compose("run", "app", "cat", "/run/secrets/key").Prints("inner")
+}
+
 func TestYourOwnUIDWritesToYourFiles(t *testing.T) {
 	user(t).stack(`
 		services:

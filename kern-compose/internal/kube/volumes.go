@@ -93,7 +93,7 @@ const fileKey = "content"
 
 func (s *service) file(grant translate.Grant) object {
 	key, name, content := grant.Kind+"s", dnsName(s.Name+"-"+grant.Source), []byte(grant.Object.Content)
-	if _, set := s.Environment[grant.Object.Environment]; grant.Object.Environment != "" && !set {
+	if translate.LacksVariable(s.Project, grant.Object) {
 		s.report(plan.Fatal, key, "%s comes from the variable %s, which is not set", grant.Source, grant.Object.Environment)
 	} else if grant.Object.File != "" {
 		var err error

@@ -39,10 +39,16 @@ func Grants(p *types.Project, c *types.ServiceConfig) (grants []Grant) {
 	return grants
 }
 
+// LacksVariable is for a secret or a config that comes from one. An included file may have had it from its own .env.
+func LacksVariable(p *types.Project, object types.FileObjectConfig) bool {
+	_, set := p.Environment[object.Environment]
+	return object.Environment != "" && !set && object.Content == ""
+}
+
 // source checks where a secret or a config comes from, and reports whether that is there.
 func (s *service) source(key, kind, name string, object types.FileObjectConfig) bool {
 	subject{s.translator, kind, name}.screen(fileKeys)
-	if _, set := s.Environment[object.Environment]; object.Environment != "" && !set {
+	if LacksVariable(s.Project, object) {
 		s.report(plan.OnHost, key, "%s comes from the variable %s, which is not set; export it, or add it to .env", name, object.Environment)
 		return false
 	}
