@@ -182,7 +182,7 @@ func TestInAClosedNetwork(t *testing.T) {
 	u := as(t, kt.NoRange)
 	u.WriteFile(".config/containers/registries.conf", "[[registry]]\nlocation = \"192.0.2.1:5000\"\ninsecure = true\n", 0o644)
 	u.WriteFile("registry.yml", "{version: 0.1, storage: {inmemory: {}}, http: {addr: ':5000'}}", 0o644)
-	const script = `busybox ip link set lo up; busybox ip addr add 192.0.2.1/32 dev lo
+	const script = `busybox ip link set lo up; busybox ip addr add 192.0.2.1/32 dev lo; export NO_PROXY=192.0.2.1
 		docker-registry serve registry.yml &>log & trap "kill $!" EXIT
 		until grep -q listening log; do sleep 0.02; done
 		for name in 127.0.0.2:5000/app 192.0.2.1:5000/app host; do kern-pull $name || echo $?; done

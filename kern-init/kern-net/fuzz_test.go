@@ -22,8 +22,9 @@ func FuzzQuery(f *testing.F) {
 		}
 	}
 	own := &plug{wire: &wire{Network: boxnet.Network{Internal: true}}, address: netip.MustParseAddr("10.0.0.2")}
-	own.member = &member{names: []string{"db"}, plugs: []*plug{own}, guard: &guard{}}
 	p := &pod{plugs: map[netip.Addr]*plug{own.address: own}}
+	own.member = &member{pod: p, names: []string{"db"}, plugs: []*plug{own}, guard: &guard{}}
+	own.member.addFinder(func(name string) []netip.Addr { return p.find(name, own.member) })
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		var query, answer dnsmessage.Message
 		replied := p.resolve(raw, own, "udp")
