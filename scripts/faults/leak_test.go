@@ -41,7 +41,12 @@ func (w *world) census() (lines []string) {
 		name, _ := os.ReadFile(process + "/comm")
 		descriptors, _ := os.ReadDir(process + "/fd")
 		mounts, _ := os.ReadFile(process + "/mountinfo")
-		lines = append(lines, fmt.Sprintf("%s %q has %d descriptors and %d mounts", process, name, len(descriptors), strings.Count(string(mounts), "\n")))
+		lines = append(lines, fmt.Sprintf("%s %q has %d descriptors", process, name, len(descriptors)))
+		// One by one, since a mount that was copied from the host goes when its folder does.
+		for mount := range strings.Lines(string(mounts)) {
+			fields := strings.Fields(mount)
+			lines = append(lines, fmt.Sprint(process, " has mount ", fields[0], " on ", fields[4]))
+		}
 	}
 	// The events are a log that keeps to a size.
 	blocks, inodes := w.used(shortages[0]), w.used(shortages[1])
