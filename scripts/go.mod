@@ -8,4 +8,9 @@ require (
 	kern/lib v0.0.0
 )
 
+require (
+	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/ulikunitz/xz v0.5.12 // indirect
+)
+
 replace kern/lib => ../lib
