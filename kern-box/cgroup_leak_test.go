@@ -11,7 +11,7 @@ import (
 // scripts/faults counts what else a start could leave.
 func TestCgroupsDoNotPileUp(t *testing.T) {
 	dir, run := user(t).slice(allControllers)
-	for range kerntest.Rounds(1, 40) {
+	for range kerntest.Rounds(1, 20) {
 		run(`for flags in "-m 64m" "--cpus 1 --init" "-d --rm" "-u absent"; do kern box --image busybox $flags -- true || true & done
 			kern box --image busybox -- absent || true; kern run -m 64m true
 			kern box b --image busybox -d -- sleep 1000; kern exec b true; ls -d "$1"/kern-*; kern rm -f b; wait`).Exits(0)

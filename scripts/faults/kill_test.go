@@ -15,6 +15,7 @@ func (w *world) killAfter(delay time.Duration, whole bool, args []string) (took 
 	timer := time.AfterFunc(delay, func() {
 		var below []int
 		if whole {
+			running.Process.Signal(syscall.SIGSTOP) // so that the list is of the moment of the kill
 			below = kt.Descendants(running.Process.Pid)
 		}
 		running.Process.Kill()
