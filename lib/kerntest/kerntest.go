@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,6 +29,9 @@ const (
 	NoRange Account = "kerntest-norange" // unprivileged, without
 	Root    Account = "root"
 )
+
+// Caller is whoever runs the tests.
+const Caller Account = "caller"
 
 // commandTimeout turns a hang into a failure.
 const commandTimeout = 1 * time.Minute
@@ -74,11 +79,24 @@ type Login struct {
 	t testing.TB
 }
 
-// As logs in as account. Only root can do so, which scripts/test sees to.
+// Available lists the accounts that the caller can log in as: its own and, for root, those of the others that exist.
+func Available() []Account {
+	if os.Geteuid() != 0 {
+		return []Account{Caller}
+	}
+	return slices.DeleteFunc([]Account{User, NoRange, Root}, func(account Account) bool {
+		_, err := user.Lookup(string(account))
+		return err != nil
+	})
+}
+
+// As logs in as account. Unless that is Caller, only root can do so, which scripts/test sees to.
 func As(t testing.TB, account Account) *Login {
 	t.Helper()
 	found, err := user.Lookup(string(account))
-	if err != nil || os.Geteuid() != 0 {
+	if account == Caller {
+		found = &user.User{Uid: strconv.Itoa(os.Getuid()), Gid: strconv.Itoa(os.Getgid()), Username: os.Getenv("USER")}
+	} else if err != nil || os.Geteuid() != 0 {
 		t.Fatalf("this test runs kern as %s, which takes root and that account; use scripts/test", account)
 	}
 	l := &Login{t: t}
@@ -90,13 +108,35 @@ func As(t testing.TB, account Account) *Login {
 	}
 	t.Cleanup(func() {
 		// The last box may still be clearing up after itself.
-		Eventually(t, "the home folder is removed", func() bool { return os.RemoveAll(l.Home) == nil })
+		Eventually(t, "the home folder is removed", func() bool { return removeAll(l.Home) == nil })
 	})
 	l.own(l.Home)
 	l.Env = []string{"HOME=" + l.Home, "USER=" + found.Username, "PATH=" + Bin + ":/usr/local/bin:/usr/bin:/bin"}
 	// A name that defaults to Docker Hub must not leave the machine. No proxy is used for loopback.
 	l.Env = append(l.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+	if account == Caller { // whose helpers and cgroups may be anywhere
+		l.Env = append(l.Env, "PATH="+Bin+":"+os.Getenv("PATH"), "XDG_RUNTIME_DIR="+os.Getenv("XDG_RUNTIME_DIR"))
+	}
 	return l
+}
+
+// removeAll also removes folders that are closed to their owner, as overlayfs leaves them.
+func removeAll(folder string) error {
+	if os.RemoveAll(folder) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // failing, so does the removal
+		}
+		return nil
+	})
+	return os.RemoveAll(folder)
+}
+
+// In returns the same login for a subtest, with an environment of its own.
+func (l *Login) In(t testing.TB) *Login {
+	return &Login{Home: l.Home, UID: l.UID, GID: l.GID, Env: slices.Clone(l.Env), t: t}
 }
 
 // Path is the path of a file in the home folder.
@@ -134,7 +174,10 @@ func (l *Login) Command(name string, args ...string) *exec.Cmd {
 	l.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = l.Home, l.Env, 10*time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.GID)}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.GID)}
+	}
 	return cmd
 }
 
