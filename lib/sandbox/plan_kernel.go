@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,36 +52,46 @@ func (p *planner) mountProc() {
 	}
 	masked, readOnly := maskedProc, readOnlyProc
 	if p.realRoot {
-		masked, readOnly = procEntriesOfRoot()
+		masked, readOnly = procEntriesOfRoot(p.Spec.HostNet)
 	}
-	p.mask(masked)
 	for _, path := range readOnly {
 		what := "make /" + path + " read-only"
 		p.Add(what, unix.SYS_MOUNT, path, path, 0, unix.MS_BIND, 0).Tolerate(unix.ENOENT).Skipping(1)
 		p.remountReadOnly(what, path, inert)
 	}
+	p.mask(masked) // last, since a bind would cover a mask below it
 }
 
 // procEntriesOfRoot widens Docker's lists for the owner of all of /proc, who
 // could read its private files and change the mode of the rest for the whole host.
-func procEntriesOfRoot() (masked, readOnly []string) {
-	masked, readOnly = append(slices.Clone(maskedProc), "proc/tty/driver/"), slices.Clone(readOnlyProc)
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		path := "proc/" + entry.Name()
-		if isProcess(entry.Name()) || entry.Type() == os.ModeSymlink || slices.Contains(readOnly, path) ||
-			slices.Contains(masked, path) || slices.Contains(masked, path+"/") {
-			continue
-		}
-		switch info, err := entry.Info(); {
-		case err == nil && info.Mode()&0o004 != 0:
-			readOnly = append(readOnly, path)
-		case entry.IsDir():
-			masked = append(masked, path+"/")
-		default:
-			masked = append(masked, path)
-		}
+func procEntriesOfRoot(hostNet bool) (masked, readOnly []string) {
+	masked, readOnly = slices.Clone(maskedProc), slices.Clone(readOnlyProc)
+	// The first has thousands of files, all public, and looking into the second would mount it.
+	unsearched := []string{"proc/irq/", "proc/sys/fs/binfmt_misc/"}
+	if !hostNet {
+		unsearched = append(unsearched, "proc/sys/net/")
 	}
+	_ = filepath.WalkDir("/proc", func(name string, entry fs.DirEntry, _ error) error { // entries come and go meanwhile
+		path, atTop := name[1:], filepath.Dir(name) == "/proc"
+		if name == "/proc" || entry.Type() == fs.ModeSymlink {
+			return nil
+		}
+		next := error(nil)
+		if entry.IsDir() {
+			path, next = path+"/", fs.SkipDir
+		}
+		if atTop && isProcess(entry.Name()) || slices.Contains(maskedProc, path) || slices.Contains(unsearched, path) {
+			return next
+		}
+		if info, err := entry.Info(); err != nil || info.Mode()&0o404 == 0o400 {
+			masked = append(masked, path)
+			return next
+		}
+		if atTop && !slices.Contains(readOnlyProc, name[1:]) {
+			readOnly = append(readOnly, name[1:])
+		}
+		return nil
+	})
 	return masked, readOnly
 }
 
