@@ -1,0 +1,205 @@
+package boundaries
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	kt "kern/lib/kerntest"
+	"kern/scripts/boundaries/probe"
+)
+
+// A way runs the probe in a box, and returns whatever was printed. limits are flags of kern box.
+type way func(s *stage, limits []string, args ...string) string
+
+const givenDevices = "/given"
+
+func (s *stage) volumes() []string {
+	shared := s.Path(sharedDir)
+	return []string{"-v", shared + ":" + shared + ":ro", "-v", "/dev:" + givenDevices + ":ro"}
+}
+
+func (s *stage) newName() string {
+	*s.serial++
+	return fmt.Sprint("box", *s.serial)
+}
+
+func (s *stage) timedBox(flags []string, args []string) (output string, lent bool) {
+	if !slices.Contains(flags, "--rootfs") {
+		flags = append(flags, "--image", "probe")
+	}
+	output = s.asCaller(slices.Concat([]string{"env", "KERN_TIMING=1", "kern", "box", "-i"}, s.volumes(), flags, []string{"--"}, inBox(args...))...).Stdout
+	return output, strings.Contains(output, "from a lender")
+}
+
+func boxWith(flags ...string) way {
+	return func(s *stage, limits []string, args ...string) string {
+		output, _ := s.timedBox(slices.Concat(flags, limits), args)
+		return output
+	}
+}
+
+func coldBox(s *stage, limits []string, args ...string) string {
+	must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+	output, lent := s.timedBox(limits, args)
+	if lent {
+		s.t.Fatal("the start was not cold")
+	}
+	return output
+}
+
+func lentBox(s *stage, limits []string, args ...string) (output string) {
+	if !s.hasRange {
+		s.t.Skip("only a user with subordinate ids has a lender")
+	}
+	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
+		s.box(nil, "start").Exits(0)
+		output, lent = s.timedBox(limits, args)
+		return lent
+	})
+	return output
+}
+
+func denylistBox(s *stage, limits []string, args ...string) string {
+	s.Env = append(s.Env, "KERN_SECCOMP=denylist")
+	return boxWith()(s, limits, args...)
+}
+
+func privilegedBox(s *stage, limits []string, args ...string) string {
+	if s.UID == 0 {
+		s.box([]string{"--privileged"}, "start").Refuses("refused for root")
+		s.t.SkipNow()
+	}
+	return boxWith("--privileged")(s, limits, args...)
+}
+
+// detach starts a box that only waits, until the subtest ends.
+func (s *stage) detach(name string, flags ...string) {
+	s.asCaller(slices.Concat([]string{"kern", "box", name, "-d", "--image", "probe"}, s.volumes(), flags, []string{"--"}, inBox("wait"))...).Exits(0)
+}
+
+func execWith(flags ...string) way {
+	return func(s *stage, limits []string, args ...string) string {
+		name := s.newName()
+		s.detach(name, limits...)
+		defer s.Kern("rm", "-f", name)
+		return s.asCaller(slices.Concat([]string{"kern", "exec", name}, flags, []string{"--"}, inBox(args...))...).Stdout
+	}
+}
+
+func healthProbe(s *stage, limits []string, args ...string) string {
+	name := s.newName()
+	command := slices.Concat([]string{"CMD"}, inBox("into", "/out/"+name), args)
+	s.detach(name, append(limits, "-v", "./out:/out", "--health-cmd", encode(command), "--health-interval", "50ms", "--health-retries", "1")...)
+	defer s.Kern("rm", "-f", name)
+	kt.Eventually(s.t, "the health probe has ended", func() bool {
+		return s.Kern("inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name).Exits(0).Stdout != "running starting\n"
+	})
+	output, err := os.ReadFile(s.Path("out/" + name))
+	must(s.t, err)
+	return string(output)
+}
+
+func buildStep(s *stage, _ []string, args ...string) string {
+	s.WriteFile("Dockerfile", "FROM probe\nRUN --mount=target="+s.Path(sharedDir)+" "+encode(inBox(args...)), 0o644)
+	return s.asCaller("kern", "build", "--no-cache", "--progress", "plain", "-f", "Dockerfile", sharedDir).Stdout
+}
+
+func composeService(s *stage, _ []string, args ...string) string {
+	volumes := s.volumes()
+	service := map[string]any{"image": "probe", "command": inBox(args...), "volumes": []string{volumes[1], volumes[3]}}
+	s.WriteFile("stack/compose.yaml", encode(map[string]any{"services": map[string]any{"probe": service}}), 0o644)
+	defer s.Kern("compose", "-f", "stack/compose.yaml", "down")
+	return s.asCaller("kern", "compose", "-f", "stack/compose.yaml", "up", "--exit-code-from", "probe").Stdout
+}
+
+// mcpCell uses the host's programs, since a cell needs a shell.
+func mcpCell(s *stage, limits []string, args ...string) string {
+	if i := slices.Index(limits, "--memory"); i >= 0 {
+		s.Env = append(s.Env, "KERN_MCP_MEMORY_MB="+strings.TrimSuffix(limits[i+1], "m"))
+	}
+	return s.tools(cell("/workspace/probe probe " + strings.Join(args, " ")))[0].text
+}
+
+type toolCall struct {
+	Name      string            `json:"name"`
+	Arguments map[string]string `json:"arguments"`
+}
+
+func cell(code string) toolCall {
+	return toolCall{"run_code", map[string]string{"language": "sh", "code": code}}
+}
+
+type toolReply struct {
+	text   string
+	failed bool
+}
+
+// tools makes the calls in one session of kern-mcp.
+func (s *stage) tools(calls ...toolCall) []toolReply {
+	s.t.Helper()
+	requests := `{"jsonrpc":"2.0","id":-1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"boundaries","version":"1"}}}` + "\n"
+	for id, call := range calls {
+		requests += encode(map[string]any{"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": call}) + "\n"
+	}
+	s.WriteFile("requests", requests, 0o644)
+	s.asCaller("sh", "-c", "KERN_MCP_IMAGE=host KERN_MCP_WORKSPACE=workspace KERN_MCP_PREWARM=0 exec kern-mcp <requests >replies").Exits(0)
+	lines, err := os.ReadFile(s.Path("replies"))
+	must(s.t, err)
+	replies := make([]toolReply, len(calls))
+	for line := range strings.Lines(string(lines)) {
+		var message struct {
+			ID     int
+			Result struct {
+				Content []struct{ Text string }
+				IsError bool
+			}
+		}
+		if must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
+			continue
+		} else if len(message.Result.Content) == 0 {
+			s.t.Fatalf("the reply has no content: %s", line)
+		}
+		replies[message.ID].failed = message.Result.IsError
+		for _, part := range message.Result.Content {
+			replies[message.ID].text += part.Text + "\n"
+		}
+	}
+	return replies
+}
+
+const dockerCapabilities = 0xa80425fb
+
+// usual is what the threat model grants a box by default, after a change.
+func usual(change func(*probe.Grants)) probe.Grants {
+	grants := probe.Grants{Capabilities: dockerCapabilities, WritableRoot: true}
+	if change != nil {
+		change(&grants)
+	}
+	return grants
+}
+
+var ways = []struct {
+	name   string
+	run    way
+	grants probe.Grants
+}{
+	{"box", coldBox, usual(nil)},
+	{"box from a lender", lentBox, usual(nil)},
+	{"box on a terminal", boxWith("-t", "--init"), usual(nil)},
+	{"box of a folder", boxWith("--rootfs", "rootfs"), usual(func(g *probe.Grants) { g.Groups = true })},
+	{"box of another user", boxWith("-u", "1234:1234", "--keep-id"), usual(func(g *probe.Grants) { g.User = 1234 })},
+	{"box untrusted", boxWith("--security-profile", "untrusted"), probe.Grants{}},
+	{"box with every capability", boxWith("--cap-add", "ALL"), usual(func(g *probe.Grants) { g.Capabilities = probe.AllCapabilities })},
+	{"box with the denylist", denylistBox, usual(func(g *probe.Grants) { g.Denylist = true })},
+	{"box on the host's network", boxWith("--net", "host"), usual(func(g *probe.Grants) { g.HostNetwork = true })},
+	{"box privileged", privilegedBox, usual(func(g *probe.Grants) { g.Nesting = true })},
+	{"exec", execWith("-i"), usual(nil)},
+	{"exec on a terminal", execWith("-it"), usual(nil)},
+	{"health probe", healthProbe, usual(nil)},
+	{"build step", buildStep, usual(func(g *probe.Grants) { g.NewPrivileges, g.Outbound = true, true })},
+	{"compose service", composeService, usual(func(g *probe.Grants) { g.NewPrivileges, g.Outbound = true, true })},
+	{"MCP cell", mcpCell, probe.Grants{Groups: true}},
+}
