@@ -15,6 +15,14 @@ func TestInsideAContainerThatMasksProc(t *testing.T) {
 	l.awaitNoScratch()
 }
 
+func TestHoweverTheHostTreatsAccessTimes(t *testing.T) {
+	l := user(t)
+	for _, option := range []string{"noatime", "strictatime", "nodiratime"} {
+		l.withHostFiles("for m in /proc /sys /dev; do mount -o remount,bind,"+option+" $m; done",
+			runTrue+"; kern box --image busybox --net host -- true; kern doctor | grep -c 'mounted a new /'").Prints("2")
+	}
+}
+
 // Covering the sysctl's folder also makes a step fail with EPERM, as the restriction does.
 func TestUnderUbuntusAppArmorRestriction(t *testing.T) {
 	l := user(t)

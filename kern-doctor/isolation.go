@@ -7,6 +7,7 @@ import (
 
 	"kern/lib/diagnosis"
 	"kern/lib/landlock"
+	"kern/lib/procfs"
 	"kern/lib/seccomp"
 	"kern/lib/step"
 )
@@ -40,7 +41,7 @@ const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 func tryProc() (string, error) {
 	t := newTrial(diagnosis.KernelFiles, keeperNamespaces)
 	t.ownMounts()
-	t.Add("mount /proc", unix.SYS_MOUNT, "proc", "/proc", "proc", inert, 0)
+	t.Add("mount /proc", unix.SYS_MOUNT, "proc", "/proc", "proc", inert|procfs.AtimeFlags("/proc"), 0)
 	return "mounted a new /proc", t.run()
 }
 
@@ -48,7 +49,7 @@ func trySys() (string, error) {
 	t := newTrial(diagnosis.KernelFiles, keeperNamespaces)
 	t.ownMounts()
 	t.ownNetwork()
-	t.Add("mount /sys", unix.SYS_MOUNT, "sysfs", "/sys", "sysfs", inert|unix.MS_RDONLY, 0)
+	t.Add("mount /sys", unix.SYS_MOUNT, "sysfs", "/sys", "sysfs", inert|unix.MS_RDONLY|procfs.AtimeFlags("/sys"), 0)
 	return "mounted a new /sys", t.run()
 }
 

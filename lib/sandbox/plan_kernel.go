@@ -10,6 +10,7 @@ import (
 
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
+	"kern/lib/procfs"
 )
 
 // What Docker hides and freezes. A folder ends in a slash.
@@ -38,7 +39,7 @@ const (
 )
 
 func (p *planner) mountProc() {
-	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert, 0)
+	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert|procfs.AtimeFlags("/proc"), 0)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.sysctlDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
@@ -116,7 +117,7 @@ func (p *planner) mountSys() {
 		}
 		p.mask(maskedHostSys)
 	} else {
-		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY, 0)
+		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY|procfs.AtimeFlags("/sys"), 0)
 	}
 	if p.box.limits.Group() != "" {
 		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
