@@ -89,6 +89,14 @@ func TestVolumesOnAKernelWithoutMountSetattr(t *testing.T) {
 	l.Shell(old, root, "ro").Prints("nodev").Says("Read-only")
 }
 
+func TestTheHostNetworkOnAKernelWithoutMountSetattr(t *testing.T) {
+	l := user(t)
+	l.rootfs("root")
+	l.withHostFiles("mount -t tmpfs below /sys/module; mkdir '/sys/module/a b'; mount -t tmpfs below '/sys/module/a b'",
+		`strace -f -o /dev/null -e inject=mount_setattr:error=ENOSYS kern box --rootfs root --net host -- sh -c '
+			ls /sys/fs/cgroup; touch /sys/f /sys/module/f /sys/module/a?b 2>&1 | grep -c Read-only'`).Prints("3")
+}
+
 func TestTmpfs(t *testing.T) {
 	l := user(t)
 	const run = "cp /bin/busybox /t/true && /t/true"

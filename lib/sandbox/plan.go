@@ -45,7 +45,9 @@ func (b *Box) plan(config Config) error {
 	}
 	p.mountProc()
 	p.joinNetwork()
-	p.mountSys()
+	if err := p.mountSys(); err != nil {
+		return err
+	}
 	p.mountShm()
 	p.pivot()
 	if p.Spec.Process.Terminal {

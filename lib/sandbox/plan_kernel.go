@@ -108,12 +108,10 @@ func (p *planner) mask(paths []string) {
 	}
 }
 
-func (p *planner) mountSys() {
+func (p *planner) mountSys() error {
 	if p.Spec.ForeignNet() { // only the owner of a network namespace may mount its sysfs
-		tree := p.cloneHostTree(mountSys, "/sys", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
-		p.Add(mountSys, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
-		if !hasMountSetattr() {
-			p.restrict(mountSys, "/sys", "sys", unix.MOUNT_ATTR_RDONLY)
+		if err := p.bindHostSys(); err != nil {
+			return err
 		}
 		p.mask(maskedHostSys)
 	} else {
@@ -123,7 +121,7 @@ func (p *planner) mountSys() {
 		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
 	}
 	if p.Spec.Confinement.Nesting {
-		return
+		return nil
 	}
 	p.mask(maskedSys)
 	if p.realRoot {
@@ -136,6 +134,24 @@ func (p *planner) mountSys() {
 			p.mask([]string{dir[1:] + "/thermal_throttle/"})
 		}
 	}
+	return nil
+}
+
+func (p *planner) bindHostSys() error {
+	const attributes = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
+	if hasMountSetattr() {
+		p.Add(mountSys, unix.SYS_MOVE_MOUNT, p.cloneHostTree(mountSys, "/sys", attributes), "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
+		return nil
+	}
+	// Every host has mounts below /sys, and the kernel does not let a bind leave them out.
+	below, err := procfs.MountsBelow("/sys")
+	p.Add(mountSys, unix.SYS_MOUNT, "/sys", "sys", 0, unix.MS_BIND|unix.MS_REC, 0)
+	for _, point := range append(below, "/sys") {
+		if !slices.ContainsFunc(maskedHostSys, func(masked string) bool { return strings.HasPrefix(point[1:]+"/", masked) }) {
+			p.restrict(mountSys, point, point[1:], attributes)
+		}
+	}
+	return err
 }
 
 func (p *planner) joinNetwork() {
