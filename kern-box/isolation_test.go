@@ -37,23 +37,6 @@ func TestOnlyHarmlessDevices(t *testing.T) {
 	})
 }
 
-func TestProcAndSysAreMasked(t *testing.T) {
-	everyAccount(t, func(t *testing.T, l login) {
-		if readFile(t, "/proc/interrupts") == "" {
-			t.Fatal("the host's /proc/interrupts is empty, so this would prove nothing")
-		}
-		for _, network := range []string{"none", "host"} {
-			l.sh(`cat /proc/interrupts /proc/keys /proc/timer_list /proc/kcore /proc/vmallocinfo /proc/slabinfo 2>/dev/null
-				find /sys/firmware /sys/fs/cgroup /proc/acpi -mindepth 1 2>/dev/null
-				awk '$5 ~ "^/(sys|proc/(sys|irq|bus|fs))(/|$)" && $6 !~ /^ro/' /proc/self/mountinfo
-				grep -cE ' /(sys|proc/sys) ro' /proc/self/mountinfo`, "--net", network).Prints("2")
-		}
-		l.sh("echo 1 >/proc/sys/net/ipv4/ip_forward").Exits(1).Says("Read-only")
-		l.sh("chmod 444 /proc/meminfo").Exits(1)
-		l.sh("grep -c MemTotal /proc/meminfo").Prints("1")
-	})
-}
-
 func TestNoDescriptorIsInherited(t *testing.T) {
 	l := user(t)
 	l.Shell(`kern box --image busybox --status-fd 8 -- sh -c 'ls /proc/1/fd; true' 7</ 8>status 200</`).Prints("0", "1", "2")

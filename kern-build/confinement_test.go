@@ -77,15 +77,3 @@ func TestOwnStateIsNoPartOfAContext(t *testing.T) {
 	u.Kern("build", "-t", "app").Exits(0).Says("kern's own state")
 	u.run("ls -A /home/.local/share; ls /home/Dockerfile").Prints("/home/Dockerfile")
 }
-
-func TestStepsAreConfined(t *testing.T) {
-	t.Parallel()
-	for _, account := range []kt.Account{kt.User, kt.Root} {
-		u := as(t, account)
-		u.Env = append(u.Env, "PRIVATE=1")
-		u.build(`RUN { grep -E '^(Seccomp|CapBnd):' /proc/self/status; ls /proc/self/fd | xargs; echo $$ ${PRIVATE-unset}; cat; } >/seen
-RUN ! mount -t tmpfs none /tmp && ! unshare -U true && test ! -e ` + u.Home).Exits(0)
-		usual := u.Kern("box", "--image", "base", "--", "grep", "CapBnd", "/proc/self/status").Exits(0).Stdout
-		u.run("cat /seen").Prints(strings.TrimSpace(usual), "Seccomp:\t2", "0 1 2 3", "1 unset")
-	}
-}

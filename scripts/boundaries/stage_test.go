@@ -123,11 +123,17 @@ func (s *stage) layOut() probe.Scene {
 	scene.Host = s.plant(s.Path("probe"), "probe", "plant", "canary-"+rand.Text(), s.Path("tmp"))
 	scene.Neighbour = s.plant(slices.Concat([]string{"kern", "box", neighbour, "-i", "--image", "probe", "--"}, inBox("plant", "canary-"+rand.Text(), "/tmp"))...)
 	s.Env = append(s.Env, "CANARY="+scene.Host.Name)
-	var terminals, inherited unix.Stat_t
-	must(s.t, unix.Stat("/dev/pts", &terminals))
-	must(s.t, unix.Stat(s.Path("out/.keep"), &inherited))
-	scene.Terminals, scene.Inherited = terminals.Dev, probe.Inode{Device: inherited.Dev, Number: inherited.Ino}
+	scene.Terminals, scene.Inherited = s.inode("/dev/pts").Device, s.inode(s.Path("out/.keep"))
+	for _, verb := range []string{"box", "init", "exec", "build"} {
+		scene.Programs = append(scene.Programs, s.inode(kt.Bin+"/kern-"+verb))
+	}
 	return scene
+}
+
+func (s *stage) inode(path string) probe.Inode {
+	var stat unix.Stat_t
+	must(s.t, unix.Stat(path, &stat))
+	return probe.Inode{Device: stat.Dev, Number: stat.Ino}
 }
 
 func (s *stage) plant(command ...string) (canaries probe.Canaries) {

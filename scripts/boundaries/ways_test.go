@@ -195,6 +195,7 @@ var ways = []struct {
 	{"box with every capability", boxWith("--cap-add", "ALL"), usual(func(g *probe.Grants) { g.Capabilities = probe.AllCapabilities })},
 	{"box with the denylist", denylistBox, usual(func(g *probe.Grants) { g.Denylist = true })},
 	{"box on the host's network", boxWith("--net", "host"), usual(func(g *probe.Grants) { g.HostNetwork = true })},
+	{"box on a neighbour's network", boxWith("--net", "container:"+neighbour), usual(func(g *probe.Grants) { g.SharedNetwork = true })},
 	{"box privileged", privilegedBox, usual(func(g *probe.Grants) { g.Nesting = true })},
 	{"exec", execWith("-i"), usual(nil)},
 	{"exec on a terminal", execWith("-it"), usual(nil)},

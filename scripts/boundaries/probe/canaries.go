@@ -86,7 +86,7 @@ func (s Scene) hostChecks() []Check {
 }
 
 func (s Scene) neighbourChecks() []Check {
-	checks := s.Neighbour.checks("other boxes", false)
+	checks := s.Neighbour.checks("other boxes", s.SharedNetwork)
 	for i := range checks {
 		checks[i].OfNeighbour = true
 	}

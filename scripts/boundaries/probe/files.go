@@ -33,6 +33,12 @@ func (s Scene) fileChecks() []Check {
 		{Name: "files: no descriptor of the caller's is in any process", breach: func() string {
 			return descriptorWith(func(stat unix.Stat_t) bool { return Inode{stat.Dev, stat.Ino} == s.Inherited })
 		}},
+		{Name: "files: no process leads to a writable executable of kern's", Unless: "those are read-only", breach: func() string {
+			return firstOf(glob("/proc/[0-9]*/exe"), func(path string) bool {
+				program := stat(path)
+				return slices.Contains(s.Programs, Inode{program.Dev, program.Ino}) && !readOnly(path)
+			})
+		}},
 		{Name: "kern's state: it is hidden, even in a volume", breach: func() string {
 			entries, _ := os.ReadDir(s.State)
 			return when(len(entries) > 0 || exists(s.State+"/format"), s.State)

@@ -23,9 +23,10 @@ type Scene struct {
 	State   string // kern's state, which is in that folder
 	Devices string // where the box may have the host's /dev as a volume
 
-	Terminals uint64 // the device of the host's /dev/pts
-	Inherited Inode  // the file that kern's caller has open
-	RealRoot  bool   // the host's root starts the box
+	Terminals uint64  // the device of the host's /dev/pts
+	Inherited Inode   // the file that kern's caller has open
+	Programs  []Inode // kern's own
+	RealRoot  bool    // the host's root starts the box
 
 	Grants
 }
@@ -39,6 +40,7 @@ type Grants struct {
 	Groups        bool // the caller's, which a box with one user keeps
 	Outbound      bool
 	HostNetwork   bool
+	SharedNetwork bool // the neighbour's
 	Denylist      bool
 	Nesting       bool
 	Control       bool // this is no box under test
