@@ -87,6 +87,7 @@ func TestVolumesOnAKernelWithoutMountSetattr(t *testing.T) {
 	root := l.rootfs("root")
 	l.Shell(old, root, "rw").Prints("nodev").Quietly()
 	l.Shell(old, root, "ro").Prints("nodev").Says("Read-only")
+	l.withHostFiles("mkdir w/below; mount -t tmpfs x w/below", "set -- root ro; "+old).Refuses("5.12", "no mounts below it")
 }
 
 func TestTheHostNetworkOnAKernelWithoutMountSetattr(t *testing.T) {
