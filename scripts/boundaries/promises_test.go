@@ -24,7 +24,7 @@ func (s *stage) breaches(scene probe.Scene, output string) map[string]string {
 		found[match[1]] = match[2]
 	}
 	if !strings.Contains(output, fmt.Sprintf("%s%d %d\n", probe.AskedLine, len(scene.Checks()), len(found))) {
-		s.t.Fatalf("the probe's report is not whole:\n%s", output)
+		s.t.Fatalf("the probe's report is not whole:\n%s", tail(output))
 	}
 	return found
 }
@@ -91,7 +91,7 @@ func TestLimits(t *testing.T) {
 				// A supervisor, unlike a cgroup, needs time to notice.
 				output := c.run(s, limits[c.what], "take", c.what, strconv.Itoa(c.amount), "20")
 				if !strings.Contains(output, probe.StartedLine) || strings.Contains(output, probe.HeldLine) {
-					s.t.Errorf("the probe was not stopped from taking %d:\n%.2000s", c.amount, output)
+					s.t.Errorf("the probe was not stopped from taking %d:\n%s", c.amount, tail(output))
 				}
 				s.outside("take", c.what, strconv.Itoa(c.amount), "0").Prints(probe.StartedLine, probe.HeldLine)
 			})

@@ -164,3 +164,5 @@ func encode(value any) string {
 	encoded, _ := json.Marshal(value)
 	return string(encoded)
 }
+
+func tail(output string) string { return output[max(0, len(output)-2000):] }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	kt "kern/lib/kerntest"
 	"kern/scripts/boundaries/probe"
 )
@@ -18,7 +20,18 @@ const givenDevices = "/given"
 
 func (s *stage) volumes() []string {
 	shared := s.Path(sharedDir)
-	return []string{"-v", shared + ":" + shared + ":ro", "-v", "/dev:" + givenDevices + ":ro"}
+	volumes := []string{shared + ":" + shared + ":ro"}
+	if unix.MountSetattr(-1, "", 0, &unix.MountAttr{}) != unix.ENOSYS { // on Linux 5.11 kern refuses a volume with mounts below it
+		volumes = append(volumes, "/dev:"+givenDevices+":ro")
+	}
+	return volumes
+}
+
+func (s *stage) volumeFlags() (flags []string) {
+	for _, volume := range s.volumes() {
+		flags = append(flags, "-v", volume)
+	}
+	return flags
 }
 
 func (s *stage) newName() string {
@@ -30,8 +43,11 @@ func (s *stage) timedBox(flags []string, args []string) (output string, lent boo
 	if !slices.Contains(flags, "--rootfs") {
 		flags = append(flags, "--image", "probe")
 	}
-	output = s.asCaller(slices.Concat([]string{"env", "KERN_TIMING=1", "kern", "box", "-i"}, s.volumes(), flags, []string{"--"}, inBox(args...))...).Stdout
-	return output, strings.Contains(output, "from a lender")
+	result := s.asCaller(slices.Concat([]string{"env", "KERN_TIMING=1", "kern", "box", "-i"}, s.volumeFlags(), flags, []string{"--"}, inBox(args...))...)
+	if result.Code == 125 {
+		s.t.Fatal(tail(result.Stdout))
+	}
+	return result.Stdout, strings.Contains(result.Stdout, "from a lender")
 }
 
 func boxWith(flags ...string) way {
@@ -77,7 +93,7 @@ func privilegedBox(s *stage, limits []string, args ...string) string {
 
 // detach starts a box that only waits, until the subtest ends.
 func (s *stage) detach(name string, flags ...string) {
-	s.asCaller(slices.Concat([]string{"kern", "box", name, "-d", "--image", "probe"}, s.volumes(), flags, []string{"--"}, inBox("wait"))...).Exits(0)
+	s.asCaller(slices.Concat([]string{"kern", "box", name, "-d", "--image", "probe"}, s.volumeFlags(), flags, []string{"--"}, inBox("wait"))...).Exits(0)
 }
 
 func execWith(flags ...string) way {
@@ -108,8 +124,7 @@ func buildStep(s *stage, _ []string, args ...string) string {
 }
 
 func composeService(s *stage, _ []string, args ...string) string {
-	volumes := s.volumes()
-	service := map[string]any{"image": "probe", "command": inBox(args...), "volumes": []string{volumes[1], volumes[3]}}
+	service := map[string]any{"image": "probe", "command": inBox(args...), "volumes": s.volumes()}
 	s.WriteFile("stack/compose.yaml", encode(map[string]any{"services": map[string]any{"probe": service}}), 0o644)
 	defer s.Kern("compose", "-f", "stack/compose.yaml", "down")
 	return s.asCaller("kern", "compose", "-f", "stack/compose.yaml", "up", "--exit-code-from", "probe").Stdout
