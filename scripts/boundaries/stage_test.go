@@ -61,7 +61,8 @@ func newStage(t *testing.T, account kt.Account) *stage {
 	for _, file := range []string{sharedDir + "/" + probe.SharedFile, "out/.keep", "tmp/.keep"} {
 		must(t, os.Chmod(s.WriteFile(file, "", 0o644), 0o666))
 	}
-	s.Load("probe", nil, kt.Layer{kt.Regular("probe", program, 0o755), kt.Dir("tmp", 0o1777)})
+	// From the caller, a bare name would take the caller's value.
+	s.Load("probe", map[string]any{"Env": []string{"CANARY"}}, kt.Layer{kt.Regular("probe", program, 0o755), kt.Dir("tmp", 0o1777)})
 	s.hasRange = s.UID != 0 && strings.Count(s.box(nil, "show", "/proc/self/uid_map").Exits(0).Stdout, "\n") > 1
 	return s
 }
