@@ -53,6 +53,9 @@ const (
 func newStage(t *testing.T, account kt.Account) *stage {
 	s := &stage{Login: kt.As(t, account), t: t, serial: new(int)}
 	s.Env = append(s.Env, "KERN_STATE_DIR="+s.Path(stateDir), "TMPDIR="+s.Path("tmp"))
+	// Only kern can remove the files that belong to subordinate ids.
+	remove := s.untimed("sh", "-c", "kern builds prune; kern rmi -f $(kern images -q)")
+	t.Cleanup(func() { remove.Run() })
 	s.StopBoxesAtEnd()
 	program := ownExecutable(t)
 	for _, folder := range []string{".", "workspace", "rootfs"} {
@@ -137,10 +140,15 @@ func (s *stage) inode(path string) probe.Inode {
 	return probe.Inode{Device: stat.Dev, Number: stat.Ino}
 }
 
-func (s *stage) plant(command ...string) (canaries probe.Canaries) {
+// untimed prepares a command that the end of the test does not kill.
+func (s *stage) untimed(command ...string) *exec.Cmd {
 	timed := s.Command(command[0], command[1:]...)
-	// It must not be killed, since it clears up when its input ends.
-	cmd := &exec.Cmd{Path: timed.Path, Args: timed.Args, Env: timed.Env, Dir: timed.Dir, SysProcAttr: timed.SysProcAttr, Stderr: os.Stderr}
+	return &exec.Cmd{Path: timed.Path, Args: timed.Args, Env: timed.Env, Dir: timed.Dir, SysProcAttr: timed.SysProcAttr}
+}
+
+func (s *stage) plant(command ...string) (canaries probe.Canaries) {
+	cmd := s.untimed(command...) // it clears up when its input ends
+	cmd.Stderr = os.Stderr
 	input, err := cmd.StdinPipe()
 	must(s.t, err)
 	output, err := cmd.StdoutPipe()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -70,8 +71,10 @@ func lentBox(s *stage, limits []string, args ...string) (output string) {
 	if !s.hasRange {
 		s.t.Skip("only a user with subordinate ids has a lender")
 	}
+	s.box(nil, "start").Exits(0)
 	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
-		s.box(nil, "start").Exits(0)
+		// A start makes a lender if this file says that another was within a second.
+		must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
 		output, lent = s.timedBox(limits, args)
 		return lent
 	})
