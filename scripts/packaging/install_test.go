@@ -41,7 +41,7 @@ func TestInstallingFromAGitURL(t *testing.T) {
 func TestUpgradingWhileBoxesRunAndStart(t *testing.T) {
 	l := withReleases(t)
 	l.Shell(`old/install.sh; kern box db --image host -d --init --restart always -- sh -c 'echo run >>/tmp/runs; exec sleep 600'`).Exits(0)
-	starter := l.Start(l.Command("bash", "-ec", `until [ -e upgraded ]; do kern box --image host --init -- true; echo started; done`)).Await("started")
+	starter := l.Start(l.Command("bash", "-ec", `until [ -e upgraded ]; do kern box --image host -- true; echo started; done`)).Await("started")
 	l.Shell(`new/install.sh >/dev/null; touch upgraded; tail -qc 4 .local/bin/kern-* | uniq; ls .local/bin | xargs`).
 		Prints("new", "kern kern-box kern-exec kern-init kern-stop")
 	starter.Finish().Exits(0).Quietly()
@@ -109,4 +109,11 @@ func TestAnotherProgramCalledKernIsSpared(t *testing.T) {
 	l.Shell(`new/install.sh`).Exits(1).Says(".local/bin/kern is there already", "--force")
 	l.Shell(`ls -A .local/bin; cat .local/bin/kern`).Prints("kern", "another")
 	l.Shell(`new/install.sh --force >/dev/null; ` + firstBox).Prints("boxed 1")
+}
+
+// The supervisor of 0.1.0 takes the closing of descriptor 3 to mean that the command has started.
+func TestAnEarlierSupervisorCanStartThisInit(t *testing.T) {
+	t.Parallel()
+	kerntest.As(t, kerntest.User).Shell(`mkfifo reports; (exec -a 'kern-init: PID 1' kern-init /bin/sleep sleep 600 3>reports) &
+		trap "kill $!" EXIT; timeout 20 cat reports >/dev/null`).Exits(0)
 }

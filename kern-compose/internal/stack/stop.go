@@ -75,24 +75,24 @@ func (s *Stack) Down(members []Member, stopFlags ...string) error {
 		s.report(member.Name, "removed")
 	}
 	boxes := s.boxes()
-	if len(s.membersOf(boxes)) > 0 {
-		return s.forgetAnonymous(members)
+	if staying := s.membersOf(boxes); len(staying) > 0 {
+		return errors.Join(s.forgetAnonymous(members), s.sweepContents(staying, nil))
 	}
 	if err := os.RemoveAll(s.folder()); err != nil {
 		return err
 	}
-	if pod, err := boxnet.Read(s.Store.State, plan.Fit(s.Name)); err != nil || pod.Stack != s.Name {
+	if pod, err := boxnet.Read(s.Store.State, s.podName()); err != nil || pod.Stack != s.Name {
 		return nil
-	} else if guests := inPod(boxes, pod.Name); len(guests) > 0 {
+	} else if guests := s.inPod(boxes); len(guests) > 0 {
 		cli.Notice("pod %s stays, since the box %s is in it", pod.Name, guests[0].Name)
 		return nil
 	}
-	return boxnet.Remove(s.Store.State, plan.Fit(s.Name))
+	return boxnet.Remove(s.Store.State, s.podName())
 }
 
 // RemoveVolumes removes those that the stack has made for the services, or with none for any, and that no box has.
-// The plan, if there is one, spares the named volumes that it lacks or calls external.
-func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
+// The plan, if there is one, spares the named volumes that it lacks or calls external, and the anonymous ones of other files.
+func (s *Stack) RemoveVolumes(p *plan.Stack, services []string, removed []Member) error {
 	volumes, err := volume.List(s.Store.State)
 	if err != nil {
 		return err
@@ -106,12 +106,18 @@ func (s *Stack) RemoveVolumes(p *plan.Stack, services []string) error {
 			return d.Name == v.Name && !d.External && (len(services) == 0 || d.Used)
 		})
 	}
-	var names []string
+	var names, ofOneOffs []string
+	for _, member := range removed { // kern box has made these, with no labels
+		ofOneOffs = append(ofOneOffs, member.Spec.AnonymousVolumes()...)
+	}
 	var failure error
 	for _, v := range volumes {
 		own := v.Labels[ProjectLabel] == s.Name
 		switch {
+		case slices.Contains(ofOneOffs, v.Name) && len(users[v.Name]) == 0:
+			names = append(names, v.Name)
 		case v.Anonymous && (!own || len(services) > 0 && !slices.Contains(services, v.Labels[ServiceLabel])):
+		case v.Anonymous && p != nil && v.Labels[filesLabel] != s.files() && !slices.Contains(p.Declared, v.Labels[ServiceLabel]):
 		case !v.Anonymous && (!declared(v) || p == nil && !own):
 		case !own:
 			cli.Notice("volume %s stays, since this stack did not create it; 'kern volume rm' removes it", v.Name)

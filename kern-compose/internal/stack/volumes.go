@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,6 +68,24 @@ func (s *Stack) store(file, content string) error {
 	return errors.Join(state.WriteFile(file, []byte(content)), state.SyncDir(filepath.Dir(s.folder())))
 }
 
+// sweepContents deletes the secrets and configs that neither a box nor the plan has any more.
+func (s *Stack) sweepContents(members []Member, planned map[string]string) (err error) {
+	used := map[string]bool{anonymousFile: true}
+	for _, member := range members {
+		for _, secret := range slices.Concat(member.Spec.Secrets, member.Spec.SecretFiles) {
+			used[filepath.Base(secret.Path)] = true
+		}
+	}
+	entries, _ := os.ReadDir(s.folder()) // there need be none
+	for _, entry := range entries {
+		file := filepath.Join(s.folder(), entry.Name())
+		if _, isPlanned := planned[file]; !used[entry.Name()] && !isPlanned {
+			err = errors.Join(err, os.Remove(file))
+		}
+	}
+	return err
+}
+
 // settleMounts gives a box its own mounts, those of volumes_from and the image's volumes, each where none before it is.
 // An anonymous volume gets its name from names, and with nil is left to kern box.
 func (b *blueprint) settleMounts(names anonymous, mountsOf func(box string) ([]boxspec.Mount, error)) error {
@@ -111,10 +130,15 @@ func (s *Stack) storedMounts(box string) ([]boxspec.Mount, error) {
 	return member.Spec.Mounts, nil
 }
 
-func (s *Stack) checkExternalVolumes(p *plan.Stack) error {
+func (s *Stack) checkVolumes(p *plan.Stack) error {
 	for _, v := range p.Volumes {
-		if _, err := volume.Find(s.Store.State, v.Name); err != nil && v.External && v.Used {
+		stored, err := volume.Find(s.Store.State, v.Name)
+		switch owner := cmp.Or(stored.Labels[ProjectLabel], s.Name); {
+		case !v.Used:
+		case v.External && err != nil:
 			return fmt.Errorf("volume %s: external: %s does not exist; run 'kern volume create %[2]s'", v.Key, v.Name)
+		case !v.External && owner != s.Name && v.Name == s.Name+"_"+v.Key && v.Name == owner+"_"+stored.Labels[volumeLabel]: // as a_b's c and a's b_c
+			return fmt.Errorf("volume %s: %s belongs to the stack %s; give this one another name, or external: true to share that", v.Key, v.Name, owner)
 		}
 	}
 	return nil
@@ -127,14 +151,14 @@ func (s *Stack) provide(p *plan.Stack, missing []*blueprint) error {
 		if v.Used && !v.External {
 			labels := map[string]string{}
 			maps.Copy(labels, v.Labels)
-			labels[ProjectLabel], labels[volumeLabel] = s.Name, v.Key
+			maps.Copy(labels, s.labels(map[string]string{volumeLabel: v.Key}))
 			volumes = append(volumes, volume.Volume{Name: v.Name, Labels: labels})
 		}
 	}
 	for _, b := range missing {
 		for _, mount := range b.mounts {
 			if mount.Anonymous {
-				volumes = append(volumes, volume.Volume{Name: mount.Volume, Anonymous: true, Labels: map[string]string{ProjectLabel: s.Name, ServiceLabel: b.Name}})
+				volumes = append(volumes, volume.Volume{Name: mount.Volume, Anonymous: true, Labels: s.labels(map[string]string{ServiceLabel: b.Name})})
 			}
 		}
 	}
