@@ -39,6 +39,12 @@ func TestWhenNamespacesRunOut(t *testing.T) {
 	}
 }
 
+func TestWhenNoMemfdMayBeExecuted(t *testing.T) {
+	l := user(t)
+	l.serve("db", "")
+	l.Shell("strace -f -o /dev/null -e inject=memfd_create:error=EACCES kern exec db true").Refuses("vm.memfd_noexec")
+}
+
 func TestWhenTheIDHelpersCannotWork(t *testing.T) {
 	l := user(t)
 	l.Shell("setpriv --no-new-privs "+runTrue).Refuses("newuidmap", "set-uid", "no_new_privs")

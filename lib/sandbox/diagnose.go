@@ -43,6 +43,8 @@ func (p *Process) explain(err error) error {
 		return fmt.Errorf("%w; a box cannot exceed your own hard limit (see ulimit -Ha)", err)
 	case strings.HasPrefix(failed.What, "create /") && errno == unix.EROFS:
 		return fmt.Errorf("%w; it lies in a read-only mount, so create it there first", err)
+	case failed.Call() == unix.SYS_MEMFD_CREATE && errno == unix.EACCES:
+		return fmt.Errorf("%w; entering a box needs the sysctl vm.memfd_noexec below 2", err)
 	case failed.Call() == unix.SYS_OPEN_TREE && errno == unix.EINVAL && !hasMountSetattr():
 		return fmt.Errorf("%w; before Linux 5.12 a volume must have no mounts below it, so mount only a part", err)
 	case strings.HasPrefix(failed.What, mountOverlay) && errno == unix.EINVAL:
