@@ -87,6 +87,15 @@ func TestVolumesOnAKernelWithoutMountSetattr(t *testing.T) {
 	root := l.rootfs("root")
 	l.Shell(old, root, "rw").Prints("nodev").Quietly()
 	l.Shell(old, root, "ro").Prints("nodev").Says("Read-only")
+	l.withHostFiles("mkdir w/below; mount -t tmpfs x w/below", "set -- root ro; "+old).Refuses("5.12", "no mounts below it")
+}
+
+func TestTheHostNetworkOnAKernelWithoutMountSetattr(t *testing.T) {
+	l := user(t)
+	l.rootfs("root")
+	l.withHostFiles("mount -t tmpfs below /sys/module; mkdir '/sys/module/a b'; mount -t tmpfs below '/sys/module/a b'",
+		`strace -f -o /dev/null -e inject=mount_setattr:error=ENOSYS kern box --rootfs root --net host -- sh -c '
+			ls /sys/fs/cgroup; touch /sys/f /sys/module/f /sys/module/a?b 2>&1 | grep -c Read-only'`).Prints("3")
 }
 
 func TestTmpfs(t *testing.T) {

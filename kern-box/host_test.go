@@ -15,6 +15,14 @@ func TestInsideAContainerThatMasksProc(t *testing.T) {
 	l.awaitNoScratch()
 }
 
+func TestHoweverTheHostTreatsAccessTimes(t *testing.T) {
+	l := user(t)
+	for _, option := range []string{"noatime", "strictatime", "nodiratime"} {
+		l.withHostFiles("for m in /proc /sys /dev; do mount -o remount,bind,"+option+" $m; done",
+			runTrue+"; kern box --image busybox --net host -- true; kern doctor | grep -c 'mounted a new /'").Prints("2")
+	}
+}
+
 // Covering the sysctl's folder also makes a step fail with EPERM, as the restriction does.
 func TestUnderUbuntusAppArmorRestriction(t *testing.T) {
 	l := user(t)
@@ -29,6 +37,12 @@ func TestWhenNamespacesRunOut(t *testing.T) {
 		l.Shell(`unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_`+kind+`_namespaces; `+runTrue+`'`).
 			Refuses("user.max_*_namespaces", "user.max_"+kind+"_namespaces=")
 	}
+}
+
+func TestWhenNoMemfdMayBeExecuted(t *testing.T) {
+	l := user(t)
+	l.serve("db", "")
+	l.Shell("strace -f -o /dev/null -e inject=memfd_create:error=EACCES kern exec db true").Refuses("vm.memfd_noexec")
 }
 
 func TestWhenTheIDHelpersCannotWork(t *testing.T) {

@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +10,7 @@ import (
 
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
+	"kern/lib/procfs"
 )
 
 // What Docker hides and freezes. A folder ends in a slash.
@@ -38,7 +39,7 @@ const (
 )
 
 func (p *planner) mountProc() {
-	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert, 0)
+	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert|procfs.AtimeFlags("/proc"), 0)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.sysctlDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
@@ -52,36 +53,46 @@ func (p *planner) mountProc() {
 	}
 	masked, readOnly := maskedProc, readOnlyProc
 	if p.realRoot {
-		masked, readOnly = procEntriesOfRoot()
+		masked, readOnly = procEntriesOfRoot(p.Spec.HostNet)
 	}
-	p.mask(masked)
 	for _, path := range readOnly {
 		what := "make /" + path + " read-only"
 		p.Add(what, unix.SYS_MOUNT, path, path, 0, unix.MS_BIND, 0).Tolerate(unix.ENOENT).Skipping(1)
 		p.remountReadOnly(what, path, inert)
 	}
+	p.mask(masked) // last, since a bind would cover a mask below it
 }
 
 // procEntriesOfRoot widens Docker's lists for the owner of all of /proc, who
 // could read its private files and change the mode of the rest for the whole host.
-func procEntriesOfRoot() (masked, readOnly []string) {
-	masked, readOnly = append(slices.Clone(maskedProc), "proc/tty/driver/"), slices.Clone(readOnlyProc)
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		path := "proc/" + entry.Name()
-		if isProcess(entry.Name()) || entry.Type() == os.ModeSymlink || slices.Contains(readOnly, path) ||
-			slices.Contains(masked, path) || slices.Contains(masked, path+"/") {
-			continue
-		}
-		switch info, err := entry.Info(); {
-		case err == nil && info.Mode()&0o004 != 0:
-			readOnly = append(readOnly, path)
-		case entry.IsDir():
-			masked = append(masked, path+"/")
-		default:
-			masked = append(masked, path)
-		}
+func procEntriesOfRoot(hostNet bool) (masked, readOnly []string) {
+	masked, readOnly = slices.Clone(maskedProc), slices.Clone(readOnlyProc)
+	// The first has thousands of files, all public, and looking into the second would mount it.
+	unsearched := []string{"proc/irq/", "proc/sys/fs/binfmt_misc/"}
+	if !hostNet {
+		unsearched = append(unsearched, "proc/sys/net/")
 	}
+	_ = filepath.WalkDir("/proc", func(name string, entry fs.DirEntry, _ error) error { // entries come and go meanwhile
+		path, atTop := name[1:], filepath.Dir(name) == "/proc"
+		if name == "/proc" || entry.Type() == fs.ModeSymlink {
+			return nil
+		}
+		next := error(nil)
+		if entry.IsDir() {
+			path, next = path+"/", fs.SkipDir
+		}
+		if atTop && isProcess(entry.Name()) || slices.Contains(maskedProc, path) || slices.Contains(unsearched, path) {
+			return next
+		}
+		if info, err := entry.Info(); err != nil || info.Mode()&0o404 == 0o400 {
+			masked = append(masked, path)
+			return next
+		}
+		if atTop && !slices.Contains(readOnlyProc, name[1:]) {
+			readOnly = append(readOnly, name[1:])
+		}
+		return nil
+	})
 	return masked, readOnly
 }
 
@@ -97,22 +108,20 @@ func (p *planner) mask(paths []string) {
 	}
 }
 
-func (p *planner) mountSys() {
+func (p *planner) mountSys() error {
 	if p.Spec.ForeignNet() { // only the owner of a network namespace may mount its sysfs
-		tree := p.cloneHostTree(mountSys, "/sys", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
-		p.Add(mountSys, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
-		if !hasMountSetattr() {
-			p.restrict(mountSys, "/sys", "sys", unix.MOUNT_ATTR_RDONLY)
+		if err := p.bindHostSys(); err != nil {
+			return err
 		}
 		p.mask(maskedHostSys)
 	} else {
-		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY, 0)
+		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY|procfs.AtimeFlags("/sys"), 0)
 	}
 	if p.box.limits.Group() != "" {
 		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
 	}
 	if p.Spec.Confinement.Nesting {
-		return
+		return nil
 	}
 	p.mask(maskedSys)
 	if p.realRoot {
@@ -125,6 +134,24 @@ func (p *planner) mountSys() {
 			p.mask([]string{dir[1:] + "/thermal_throttle/"})
 		}
 	}
+	return nil
+}
+
+func (p *planner) bindHostSys() error {
+	const attributes = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
+	if hasMountSetattr() {
+		p.Add(mountSys, unix.SYS_MOVE_MOUNT, p.cloneHostTree(mountSys, "/sys", attributes), "", unix.AT_FDCWD, "sys", unix.MOVE_MOUNT_F_EMPTY_PATH)
+		return nil
+	}
+	// Every host has mounts below /sys, and the kernel does not let a bind leave them out.
+	below, err := procfs.MountsBelow("/sys")
+	p.Add(mountSys, unix.SYS_MOUNT, "/sys", "sys", 0, unix.MS_BIND|unix.MS_REC, 0)
+	for _, point := range append(below, "/sys") {
+		if !slices.ContainsFunc(maskedHostSys, func(masked string) bool { return strings.HasPrefix(point[1:]+"/", masked) }) {
+			p.restrict(mountSys, point, point[1:], attributes)
+		}
+	}
+	return err
 }
 
 func (p *planner) joinNetwork() {
