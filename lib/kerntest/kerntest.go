@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,10 +63,16 @@ func buildAndRun(m *testing.M) (code int, err error) {
 	return m.Run(), nil
 }
 
+// packageDir is where go test starts a test.
+var packageDir, _ = os.Getwd()
+
 // script is the path of one of the project's scripts.
 func script(name string) string {
-	_, source, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(source), "../../scripts", name)
+	for dir := packageDir; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(dir + "/go.work"); err == nil || len(dir) <= 1 {
+			return filepath.Join(dir, "scripts", name)
+		}
+	}
 }
 
 // A Login is an account with a fresh home folder, and so an empty state directory.
