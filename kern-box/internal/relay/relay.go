@@ -165,7 +165,7 @@ func Exit(outcome sandbox.Outcome, lost error) error {
 		exit.Err = errors.New("the command had too many processes and threads and was killed; raise --pids-limit")
 	case outcome.Fault == sandbox.FaultEscapeBlocked:
 		exit.Err = errors.New("the command was killed for a forbidden system call, such as mount, unshare or ptrace")
-	case lost != nil && outcome.Code == 0:
+	case lost != nil && (outcome.Code == 0 || outcome.Code == cli.ExitSignalBase+int(unix.SIGPIPE)): // which kern has sent
 		exit.Code = cli.ExitFailed
 	}
 	return exit
