@@ -47,6 +47,10 @@ const sweeperName = "kern-sweeper"
 // was killed. Nobody is left to tell of an error, and the next sweep tries again.
 func sweep(id string) {
 	_, _ = tree.Remove(id)
+	// One at a time, or thousands of boxes that end together would each look at all the others.
+	if _, err := state.OpenLocked(".", unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return
+	}
 	if scratch, err := os.Getwd(); err == nil {
 		_, _, _ = boxstore.Store{State: state.Dir(filepath.Dir(scratch))}.Sweep()
 	}
