@@ -28,7 +28,7 @@ type creation struct {
 // create gives the box its folder, its name and its volumes.
 func create(config *sandbox.Config) (*creation, error) {
 	store, spec := boxstore.Store{State: config.State}, config.Spec
-	hold, err := store.Create(spec)
+	hold, err := store.Create(spec, config.FolderFD)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	config.Stdio, config.NameLink = streams.Stdio, boxstore.Store{State: config.State}.OwnNameLink(spec)
+	config.Stdio = streams.Stdio
 	box.Own(config)
 	created, err := create(&config)
 	if err != nil {
@@ -56,6 +56,7 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	box.StayAwake()
 	streams.ForwardSignals(&box.Process)
 	boxevent.Prepare()
+	box.LeaveSpare(config)
 	if !box.AwaitStart() {
 		outcome = box.Wait()
 		created.undo()
@@ -145,21 +146,28 @@ func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.
 	sandbox.Phase("find the ids")
 	// The map is the usual one unless the image's user turns out to lie beyond it.
 	usual := pool.Map(idmap.Owner{})
-	if box, err = sandbox.Begin(spec, dir, usual); err != nil {
+	guessed, image := !usual.Single() && !opts.keepID, ""
+	if guessed {
+		image = opts.image
+	}
+	if box, err = sandbox.Begin(spec, dir, usual, image); err != nil {
 		return nil, config, err
 	}
-	guessed := !usual.Single() && !opts.keepID
 	if guessed {
 		box.MapIDs(usual)
 	}
 	sandbox.Phase("start the keeper, and the mapping of ids")
-	if config, err = configure(opts, spec, dir, pool); err != nil || guessed && spec.IDs.Caller == usual.Caller {
+	if config, err = configure(opts, spec, dir, pool); err != nil {
 		return box, config, err
+	}
+	config.NameLink = boxstore.Store{State: dir}.OwnNameLink(spec)
+	if guessed && spec.IDs.Caller == usual.Caller && box.Settle(&config) {
+		return box, config, nil
 	}
 	if guessed {
 		box.Abort()
 		box.Close()
-		if box, err = sandbox.Begin(spec, dir, usual); err != nil {
+		if box, err = sandbox.Begin(spec, dir, usual, ""); err != nil {
 			return nil, config, err
 		}
 	}

@@ -34,14 +34,17 @@ func (s Store) Dir(spec *boxspec.Spec) string {
 }
 
 // Create makes the folder of a new box, which is starting but not yet listed.
-func (s Store) Create(spec *boxspec.Spec) (*Hold, error) {
-	h := &Hold{Store: s, Dir: s.Dir(spec)}
-	err := unix.Mkdir(h.Dir, 0o700)
-	if err == unix.ENOENT {
-		err = os.MkdirAll(h.Dir, 0o700)
-	}
-	if err == nil {
-		h.FolderFD, err = state.OpenLocked(h.Dir, unix.LOCK_EX)
+// If folderFD is not 0, that is the lock on a folder which is in place already.
+func (s Store) Create(spec *boxspec.Spec, folderFD int) (*Hold, error) {
+	h := &Hold{Store: s, Dir: s.Dir(spec), FolderFD: folderFD}
+	var err error
+	if folderFD == 0 {
+		if err = unix.Mkdir(h.Dir, 0o700); err == unix.ENOENT {
+			err = os.MkdirAll(h.Dir, 0o700)
+		}
+		if err == nil {
+			h.FolderFD, err = state.OpenLocked(h.Dir, unix.LOCK_EX)
+		}
 	}
 	if err == nil {
 		h.StatusFD, err = unix.Openat(h.FolderFD, StatusFile, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)

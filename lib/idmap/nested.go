@@ -15,22 +15,29 @@ import (
 
 // StartWithin is Start for a child of the user namespace parent, which has the map outer. From there no helper is needed.
 func (m Map) StartWithin(parent int, outer Map, pid int) (wait func() error) {
+	l := step.NewList(12, false)
+	l.Add(mapIDs, unix.SYS_SETNS, parent, unix.CLONE_NEWUSER)
+	if err := m.PlanWithin(l, outer, unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)); err != nil {
+		return func() error { return err }
+	}
+	return l.Begin(0)
+}
+
+const mapIDs = "map ids"
+
+// PlanWithin adds StartWithin's steps to a list that runs in the parent. The child's folder in /proc is procDir, relative to dir.
+func (m Map) PlanWithin(l *step.List, outer Map, dir any, procDir string) error {
 	uids, allUIDs := m.UIDs.within(outer.UIDs)
 	gids, allGIDs := m.GIDs.within(outer.GIDs)
 	if !allUIDs || !allGIDs {
-		return func() error {
-			return errors.New("the box whose network this one shares has fewer ids than it needs; give that one -u 0")
-		}
+		return errors.New("the box whose network this one shares has fewer ids than it needs; give that one -u 0")
 	}
-	const what = "map ids"
-	l, procDir := step.NewList(12, false), "/proc/"+strconv.Itoa(pid)
-	l.Add(what, unix.SYS_SETNS, parent, unix.CLONE_NEWUSER)
 	if m.Single() {
-		l.WriteFile(what, unix.AT_FDCWD, procDir+"/setgroups", 0, 0, "deny")
+		l.WriteFile(mapIDs, dir, procDir+"/setgroups", 0, 0, "deny")
 	}
-	l.WriteFile(what, unix.AT_FDCWD, procDir+"/uid_map", 0, 0, uids.lines())
-	l.WriteFile(what, unix.AT_FDCWD, procDir+"/gid_map", 0, 0, gids.lines())
-	return l.Begin(0)
+	l.WriteFile(mapIDs, dir, procDir+"/uid_map", 0, 0, uids.lines())
+	l.WriteFile(mapIDs, dir, procDir+"/gid_map", 0, 0, gids.lines())
+	return nil
 }
 
 // Of returns the map of a user namespace, which may have no process.

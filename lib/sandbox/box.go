@@ -39,6 +39,11 @@ type Box struct {
 	hasName  int16
 
 	waitForIDs func() error
+
+	spare       *spare
+	spareOffset int64 // in lenderFile, or 0 for a box that neither takes nor leaves one
+	spareComing bool
+	sysctlDir   step.Slot // stays writable after /proc/sys is made read-only
 }
 
 // Config is what a box's steps are made from.
@@ -80,15 +85,20 @@ func newBox(foreignNet bool, limits *limit.Enforcer, open func(cgroup.Group) (in
 	if err := b.prepare(limits, open, &b.planned, &b.mapped, &b.networked, &b.released, &b.uplink.made); err != nil {
 		return nil, err
 	}
-	prelude := b.planPrelude()
-	b.lists = []*step.List{b.planKeeper(prelude), prelude}
 	return b, nil
+}
+
+func (b *Box) planBeginning(spec *boxspec.Spec, dir state.Dir) {
+	prelude := b.planPrelude(spec, dir)
+	b.lists = []*step.List{b.planKeeper(prelude), prelude}
 }
 
 // Begin makes the cgroup and the namespaces. They take longest and depend on
 // little, so call it early and work out the rest meanwhile. MapIDs must
 // then be given no host id that expected lacks.
-func Begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map) (*Box, error) {
+//
+// With the name of an image, the box may come from a spare that has exactly those ids. Call Settle then.
+func Begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, image string) (*Box, error) {
 	limits, err := limit.New(spec.Limits, true)
 	if err != nil {
 		return nil, err
@@ -98,47 +108,55 @@ func Begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map) (*Box, error) 
 			return nil, errors.Join(err, group.Remove())
 		}
 	}
-	return begin(spec, dir, expected, limits)
+	return begin(spec, dir, expected, image, limits)
 }
 
-func begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, limits *limit.Enforcer) (*Box, error) {
+func begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, image string, limits *limit.Enforcer) (*Box, error) {
 	b, err := newBox(spec.ForeignNet(), limits, cgroup.Group.OpenLeaf)
 	if err == nil {
 		if err = b.uplink.open(spec); err == nil {
-			err = b.findParent(dir, expected)
+			err = b.findParent(spec, dir, expected, image)
 		}
 		if err != nil {
 			b.closeOwn()
 		} else {
-			err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
+			flags := uintptr(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
+			if b.spare != nil {
+				flags = unix.CLONE_NEWPID
+			}
+			b.planBeginning(spec, dir)
+			err = b.startKeeper(flags)
 		}
 		if err != nil {
 			b.uplink.Close()
 		}
 	}
-	if err != nil {
+	if err != nil && b != nil && b.spare != nil { // the caller's confinement may forbid joining one
+		return begin(spec, dir, expected, "", limits)
+	} else if err != nil {
 		return nil, errors.Join(err, limits.Group().Remove())
 	}
 	return b, nil
 }
 
-func (b *Box) findParent(dir state.Dir, expected idmap.Map) (err error) {
+func (b *Box) findParent(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, image string) (err error) {
 	if shared := b.uplink.Namespaces; shared != nil {
 		b.own, b.parent = append(b.own, shared...), &parent{users: shared[0], network: shared[1]}
 		b.parent.ids, err = idmap.Of(shared[0])
 	} else if expected.NeedsHelpers() {
-		ids := expected.Unchanged() // so that the box reads the same map as without a lender
-		if lender := findLender(dir, ids); lender >= 0 {
-			b.own, b.parent = append(b.own, lender), &parent{users: lender, ids: ids}
-			Phase("borrow the ids from a lender")
+		if !suitsSpare(spec) {
+			image = ""
 		}
+		b.borrow(dir, expected, image)
 	}
 	return err
 }
 
 // MapIDs starts to give the box its ids.
 func (b *Box) MapIDs(ids idmap.Map) {
-	if b.parent != nil {
+	if b.spare != nil {
+		b.waitForIDs = func() error { return nil }
+	} else if b.parent != nil {
 		b.waitForIDs = ids.StartWithin(b.parent.users, b.parent.ids, b.keeperPID)
 	} else {
 		b.waitForIDs = ids.Start(b.keeperPID)
@@ -172,7 +190,7 @@ func (b *Box) Run(config Config) error {
 
 // Start is Begin, MapIDs and Run, for a launcher that has nothing to do between them.
 func Start(config Config) (*Box, error) {
-	b, err := Begin(config.Spec, config.State, config.Spec.IDs)
+	b, err := Begin(config.Spec, config.State, config.Spec.IDs, "")
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +222,7 @@ func Describe(config Config) ([]string, error) {
 		return nil, err
 	}
 	config.dryRun = true
+	b.planBeginning(config.Spec, config.State)
 	if err := b.plan(config); err != nil {
 		return nil, err
 	}

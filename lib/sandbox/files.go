@@ -54,7 +54,7 @@ func Mount(config Config) (root int, b *Box, err error) {
 	spec.HostNet, spec.Sysctls, spec.Secrets, spec.Init, spec.Process.Terminal = false, nil, nil, false, false
 	spec.Disks, spec.Devices, spec.SecretFiles, spec.Net, spec.NetOf = nil, nil, nil, nil, ""
 	config.Spec, config.filesOnly = &spec, new(step.Slot)
-	if b, err = begin(&spec, config.State, spec.IDs, new(limit.Enforcer)); err == nil {
+	if b, err = begin(&spec, config.State, spec.IDs, "", new(limit.Enforcer)); err == nil {
 		b, err = b.start(config)
 	}
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kern/lib/boxspec"
+	"kern/lib/state"
 	"kern/lib/step"
 )
 
@@ -17,7 +19,10 @@ const (
 func (b *Box) planKeeper(prelude *step.List) *step.List {
 	k := b.newKeeper()
 	k.Spawn("create the PID namespace", unix.CLONE_NEWPID|unix.CLONE_VM|unix.CLONE_FILES, b.cgroupFD, prelude, b.pidfd())
-	if !b.foreignNet {
+	if b.spare != nil {
+		b.netNamespace = step.Slot(b.spare.fds[spareNetwork])
+		k.Raise("", b.uplink.made)
+	} else if !b.foreignNet {
 		b.planNetwork(k)
 	}
 	b.planWatch(k)
@@ -40,15 +45,23 @@ func (b *Box) planNetwork(k *step.List) {
 	k.Raise("", b.uplink.made)
 }
 
-// planPrelude lists what the keeper's child can do before anything is known of the box.
-func (b *Box) planPrelude() *step.List {
-	l := step.NewList(8, timed)
+// planPrelude lists what the keeper's child can do before the image has been read.
+func (b *Box) planPrelude(spec *boxspec.Spec, dir state.Dir) *step.List {
+	size, kinds := 8, unix.CLONE_NEWNS|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWCGROUP
+	if b.spare != nil {
+		size, kinds = 36, kinds&^unix.CLONE_NEWIPC
+	}
+	l := step.NewList(size, timed)
 	l.Add("", unix.SYS_SET_TID_ADDRESS, &b.settingUp)
-	l.Add("create the mount, IPC, UTS and cgroup namespaces", unix.SYS_UNSHARE,
-		unix.CLONE_NEWNS|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWCGROUP)
+	l.Add("create the mount, IPC, UTS and cgroup namespaces", unix.SYS_UNSHARE, kinds)
 	l.Add(makePrivate, unix.SYS_MOUNT, 0, "/", 0, unix.MS_REC|unix.MS_PRIVATE, 0)
 	l.Add("open /proc/self/ns/mnt", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/self/ns/mnt", unix.O_CLOEXEC).Into(&b.mountNamespace)
 	l.Add("", unix.SYS_UMASK, 0)
+	if b.spare != nil {
+		p := &planner{List: l, Config: Config{Spec: spec, State: dir}, box: b}
+		p.attachSpare()
+		p.mountProc()
+	}
 	l.Await("", b.planned)
 	l.Continue(&b.setup)
 	return l

@@ -17,8 +17,6 @@ type planner struct {
 	workdir  location
 
 	stateChain []ancestor
-
-	sysctlDir step.Slot // stays writable after /proc/sys is made read-only
 }
 
 func (b *Box) plan(config Config) error {
@@ -31,21 +29,15 @@ func (b *Box) plan(config Config) error {
 	if err := p.makeDisks(); err != nil {
 		return err
 	}
-	p.Await("", b.mapped)
-	if config.Lend != nil {
-		config.Lend(p.List)
-	}
-	p.openSources()
-	p.becomeRoot()
-	if err := p.mountRoot(); err != nil {
+	if b.spare != nil {
+		p.openSourcesBesideRoot()
+	} else if err := p.mountBase(); err != nil {
 		return err
 	}
-	if err := p.mountDev(); err != nil {
-		return err
-	}
-	p.mountProc()
-	p.joinNetwork()
-	if err := p.mountSys(); err != nil {
+	p.setSysctls()
+	p.mountCgroup()
+	p.countTmpfs("mount /dev", "dev")
+	if err := p.stageOwnFiles(); err != nil {
 		return err
 	}
 	p.mountShm()
@@ -68,6 +60,23 @@ func (b *Box) plan(config Config) error {
 	b.lists = append(b.lists, p.List)
 	b.setup.Store(p.List)
 	return nil
+}
+
+// mountBase does what a box with a spare has had done by then.
+func (p *planner) mountBase() error {
+	p.Await("", p.box.mapped)
+	if p.Lend != nil {
+		p.Lend(p.List)
+	}
+	p.openSources()
+	p.becomeRoot()
+	if err := p.mountRoot(); err != nil {
+		return err
+	}
+	p.mountDev()
+	p.mountProc()
+	p.joinNetwork()
+	return p.mountSys()
 }
 
 func (p *planner) startWorkload() error {

@@ -36,9 +36,8 @@ const (
 	stage = "dev/shm"
 )
 
-func (p *planner) mountDev() error {
+func (p *planner) mountDev() {
 	p.Add("mount /dev", unix.SYS_MOUNT, "tmpfs", "dev", "tmpfs", unix.MS_NOSUID, "mode=755,size=64m")
-	p.countTmpfs("mount /dev", "dev")
 	for _, dir := range []string{"dev/pts", "dev/shm", "dev/mqueue"} {
 		p.mkdir("mount /dev", dir, 0o755)
 	}
@@ -59,7 +58,10 @@ func (p *planner) mountDev() error {
 	}
 	p.Add("mount /dev/pts", unix.SYS_MOUNT, "devpts", "dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, options)
 	p.Add("mount /dev/mqueue", unix.SYS_MOUNT, "mqueue", "dev/mqueue", "mqueue", inert, 0).Tolerate(unix.ENODEV)
-	return p.stageOwnFiles()
+
+	p.mkdir("", emptyDir, 0o555)
+	p.Add("", unix.SYS_MOUNT, emptyDir, emptyDir, 0, unix.MS_BIND, 0)
+	p.remountReadOnly("", emptyDir, inert)
 }
 
 func (p *planner) mountShm() {

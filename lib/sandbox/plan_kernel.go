@@ -41,12 +41,9 @@ const (
 func (p *planner) mountProc() {
 	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert|procfs.AtimeFlags("/proc"), 0)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
-	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.sysctlDir)
+	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.sysctlDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
 
-	p.mkdir("", emptyDir, 0o555)
-	p.Add("", unix.SYS_MOUNT, emptyDir, emptyDir, 0, unix.MS_BIND, 0)
-	p.remountReadOnly("", emptyDir, inert)
 	// The kernel lets a nested box mount its own /proc and /sys only while these are whole.
 	if p.Spec.Confinement.Nesting {
 		return
@@ -117,9 +114,6 @@ func (p *planner) mountSys() error {
 	} else {
 		p.Add(mountSys, unix.SYS_MOUNT, "sysfs", "sys", "sysfs", inert|unix.MS_RDONLY|procfs.AtimeFlags("/sys"), 0)
 	}
-	if p.box.limits.Group() != "" {
-		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
-	}
 	if p.Spec.Confinement.Nesting {
 		return nil
 	}
@@ -135,6 +129,12 @@ func (p *planner) mountSys() error {
 		}
 	}
 	return nil
+}
+
+func (p *planner) mountCgroup() {
+	if p.box.limits.Group() != "" {
+		p.Add("mount "+cgroup.Mount, unix.SYS_MOUNT, "cgroup", cgroup.Mount[1:], "cgroup2", inert|unix.MS_RDONLY, 0)
+	}
 }
 
 func (p *planner) bindHostSys() error {
@@ -155,10 +155,15 @@ func (p *planner) bindHostSys() error {
 }
 
 func (p *planner) joinNetwork() {
-	sysctls := p.Spec.Sysctls
 	if !p.Spec.ForeignNet() {
 		p.Await("", p.box.networked)
 		p.Add("join the network namespace", unix.SYS_SETNS, &p.box.netNamespace, unix.CLONE_NEWNET)
+	}
+}
+
+func (p *planner) setSysctls() {
+	sysctls := p.Spec.Sysctls
+	if !p.Spec.ForeignNet() {
 		sysctls = append([]boxspec.Sysctl{
 			{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"},
 			{Name: "net.ipv4.ping_group_range", Value: p.Spec.IDs.GIDs.PingRange(p.Spec.Process.User.GID)},
@@ -166,6 +171,6 @@ func (p *planner) joinNetwork() {
 	}
 	for _, sysctl := range sysctls {
 		path := strings.ReplaceAll(sysctl.Name, ".", "/")
-		p.WriteFile("set "+sysctl.Name+" to "+sysctl.Value, &p.sysctlDir, path, 0, 0, sysctl.Value)
+		p.WriteFile("set "+sysctl.Name+" to "+sysctl.Value, &p.box.sysctlDir, path, 0, 0, sysctl.Value)
 	}
 }

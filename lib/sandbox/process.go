@@ -58,17 +58,18 @@ type Process struct {
 	killed     atomic.Pointer[killing]
 }
 
-// A parent is the user namespace in which a box's own is made, if that is not the caller's: a lender's, or a shared network's.
+// A parent is the namespaces that the keeper is born in, if those are not the caller's: a lender's, a shared network's or a spare's.
 type parent struct {
-	users, network int // descriptors; network is 0 for a lender
-	ids            idmap.Map
+	users, network, ipc int       // descriptors, or 0
+	ids                 idmap.Map // of users, if the box makes its own within that
 }
 
 func (p *parent) join() *step.List {
-	l := step.NewList(3, false)
-	l.Add("join the pod", unix.SYS_SETNS, p.users, unix.CLONE_NEWUSER)
-	if p.network != 0 {
-		l.Add("join the pod", unix.SYS_SETNS, p.network, unix.CLONE_NEWNET)
+	l := step.NewList(4, false)
+	for _, fd := range [...]int{p.users, p.network, p.ipc} {
+		if fd != 0 {
+			l.Add("join the pod", unix.SYS_SETNS, fd, 0)
+		}
 	}
 	return l
 }

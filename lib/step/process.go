@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -110,10 +111,19 @@ func (e Event) Raise() error {
 	return err
 }
 
-// Raise adds a step that makes event happen.
-func (l *List) Raise(what string, event Event) {
-	l.Add(what, unix.SYS_WRITE, int(event), eventIncrement, len(eventIncrement))
+// Raise adds a step that makes event happen, which is an Event or the *Slot of one.
+func (l *List) Raise(what string, event any) {
+	l.Add(what, unix.SYS_WRITE, event, eventIncrement, len(eventIncrement))
 }
+
+// AwaitFor adds a step that waits until the descriptor in awaited is ready, or limit has passed.
+func (l *List) AwaitFor(limit time.Duration, awaited *unix.PollFd) {
+	awaited.Events = unix.POLLIN
+	l.Add("", unix.SYS_PPOLL, awaited, 1, new(unix.NsecToTimespec(int64(limit))), 0)
+}
+
+// Sleep adds a step that waits.
+func (l *List) Sleep(span time.Duration) { l.AwaitFor(span, &unix.PollFd{Fd: -1}) }
 
 // Await adds a step that waits for event.
 func (l *List) Await(what string, event Event) {

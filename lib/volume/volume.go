@@ -94,7 +94,7 @@ func Create(dir state.Dir, v Volume) error {
 		return nil
 	}
 	// A draft among the scratch folders is reclaimed if this is killed.
-	draft, err := boxstore.Store{State: dir}.Create(&boxspec.Spec{ID: boxspec.NewID()})
+	draft, err := boxstore.Store{State: dir}.Create(&boxspec.Spec{ID: boxspec.NewID()}, 0)
 	if err != nil {
 		return fmt.Errorf("volume %s: %w", v.Name, err)
 	}

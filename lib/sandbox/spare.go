@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"kern/lib/boxroot"
+	"kern/lib/boxspec"
+	"kern/lib/boxstore"
+	"kern/lib/state"
+	"kern/lib/version"
+)
+
+// A spare is the part of a box that the start before has made ahead: user, network
+// and IPC namespaces, a folder, and a detached root with /dev and /sys. No process
+// of a box comes from it, so the box is the caller's descendant as ever.
+//
+// It waits as one message in a socket of its holder, so only one start can receive it.
+type spare struct {
+	fds    [spareFDs]int
+	folder string // among the scratch ones
+	layers string // identifies those of the root
+	holder int    // a pidfd
+}
+
+// The descriptors in the message.
+const (
+	spareUsers = iota
+	spareNetwork
+	spareIPC
+	spareRoot
+	spareFolder
+	spareFDs
+)
+
+// holderSocket is the holder's descriptor from which the spare can be received.
+const holderSocket = 0
+
+// suitsSpare reports whether all that a spare has is the same for this box as for any other of its image.
+func suitsSpare(spec *boxspec.Spec) bool {
+	return !spec.ReadOnly && !spec.Durable() && !spec.Confinement.Nesting && !spec.ForeignNet()
+}
+
+// spareKey adds to a lender's key what mounts and a network namespace take from their maker.
+// An overlay reaches its layers with the groups and the security label of whoever mounted it.
+func spareKey(lenderKey []byte, image string) []byte {
+	key := append(lenderKey, " "+version.Number+" "+image+" "...)
+	for _, path := range []string{"/proc/self/ns/mnt", "/proc/self/ns/net", "/"} {
+		key = appendIdentity(key, path)
+	}
+	groups, _ := unix.Getgroups() // of itself
+	for _, group := range groups {
+		key = strconv.AppendInt(append(key, ' '), int64(group), 36)
+	}
+	filtered, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
+	label, _ := state.ReadFile("/proc/self/attr/current") // a host may have no security module
+	return append(append(key, byte(filtered)), label...)
+}
+
+// layersIdentity changes if a layer is removed and unpacked again, though its path does not.
+func layersIdentity(root *boxroot.Root) string {
+	var identity []byte
+	for _, layer := range root.Layers {
+		var stat unix.Stat_t
+		_ = unix.Stat(root.Dir+"/"+layer, &stat) // zeros are no layer that was ever mounted
+		identity = binary.NativeEndian.AppendUint64(append(identity, layer...), stat.Ino)
+		identity = binary.NativeEndian.AppendUint64(identity, uint64(stat.Ctim.Nano()))
+	}
+	return strconv.FormatInt(digest(identity), 36)
+}
+
+// takeSpare returns nil if none is ready.
+func takeSpare(file int, offset int64) *spare {
+	holder, _ := openHolder(file, offset)
+	if holder < 0 {
+		return nil
+	}
+	s := &spare{holder: holder}
+	if socket, err := unix.PidfdGetfd(holder, holderSocket, 0); err == nil {
+		defer unix.Close(socket)
+		if s.receive(socket) {
+			return s
+		}
+	}
+	unix.Close(holder)
+	return nil
+}
+
+func (s *spare) receive(socket int) bool {
+	note, rights := make([]byte, 64), make([]byte, unix.CmsgSpace(4*spareFDs))
+	n, size, _, _, err := unix.Recvmsg(socket, note, rights, unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+	if err != nil || size == 0 {
+		return false
+	}
+	header, data, _, _ := unix.ParseOneSocketControlMessage(rights[:size]) // which the kernel wrote
+	fds, _ := unix.ParseUnixRights(&unix.SocketControlMessage{Header: header, Data: data})
+	if copy(s.fds[:], fds) < spareFDs { // the caller is out of descriptors
+		for _, fd := range fds {
+			unix.Close(fd)
+		}
+		return false
+	}
+	s.folder, s.layers, _ = strings.Cut(string(note[:n]), " ")
+	return true
+}
+
+// Settle makes a spare's folder the box's own, and gives its lock to config.
+// It reports whether the box can go on; if not, abort it and begin one that has no spare.
+func (b *Box) Settle(config *Config) bool {
+	if b.spare == nil {
+		return true
+	}
+	if b.spare.layers != layersIdentity(config.Root) {
+		return false
+	}
+	b.Own(*config)
+	if unix.Rename(config.State.Path(boxstore.ScratchDir, b.spare.folder), config.Dir) != nil { // the holder has given up waiting
+		return false
+	}
+	config.FolderFD = b.spare.fds[spareFolder]
+	return true
+}
