@@ -35,7 +35,6 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	sandbox.Phase("read the image")
 	streams, err := relay.Open(opts.input(), spec.Process.Terminal)
 	if err != nil {
 		return outcome, err
@@ -55,8 +54,10 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	box.KillAfter(spec.Timeout)
 	box.StayAwake()
 	streams.ForwardSignals(&box.Process)
+	sandbox.Phase("catch signals")
 	boxevent.Prepare()
-	box.LeaveSpare(config)
+	sandbox.Phase("prepare the events")
+	box.StartHolder(config)
 	if !box.AwaitStart() {
 		outcome = box.Wait()
 		created.undo()
@@ -72,15 +73,13 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 	return attend(box, streams, created, publisher)
 }
 
-// briefLife is how long a silent box may run before it is listed. Listing takes
-// a tenth as long as the whole start, and nobody could look at a box that ends sooner.
-const briefLife = 3 * time.Millisecond
-
 func attend(box *sandbox.Box, streams *relay.Streams, created *creation, publisher *publish.Publisher) (sandbox.Outcome, error) {
 	spec, status := created.spec, boxstore.Status{StartedAt: time.Now().UTC()}
 	var unlisted error
 	var mu sync.Mutex // held while an update is served, and for good once the box has ended
-	if !streams.EndsWithin(&box.Process, briefLife) {
+	// Listing takes a tenth as long as the whole start, and nobody could look at a brief box that is silent.
+	if !streams.EndsWithin(&box.Process, sandbox.BriefLife) {
+		box.FreeHolder()
 		if unlisted = list(box, created, &status, &mu); unlisted != nil { // no box may run unaccounted for
 			box.Abort()
 		}
@@ -160,17 +159,12 @@ func begin(opts *options, spec *boxspec.Spec) (box *sandbox.Box, config sandbox.
 	if config, err = configure(opts, spec, dir, pool); err != nil {
 		return box, config, err
 	}
+	sandbox.Phase("read the image")
 	config.NameLink = boxstore.Store{State: dir}.OwnNameLink(spec)
-	if guessed && spec.IDs.Caller == usual.Caller && box.Settle(&config) {
-		return box, config, nil
-	}
 	if guessed {
-		box.Abort()
-		box.Close()
-		if box, err = sandbox.Begin(spec, dir, usual, ""); err != nil {
-			return nil, config, err
-		}
+		box, err = box.Confirm(&config)
+	} else {
+		box.MapIDs(spec.IDs)
 	}
-	box.MapIDs(spec.IDs)
-	return box, config, nil
+	return box, config, err
 }

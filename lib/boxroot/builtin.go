@@ -27,9 +27,6 @@ const (
 	link = fs.ModeSymlink
 )
 
-// BuiltinDir is the folder of the state that has these layers.
-const BuiltinDir = "builtin"
-
 // builtinLayer returns the path, relative to the state directory, of a layer
 // with these entries. It is named for its content and made on first use.
 func builtinLayer(stateDir state.Dir, entries []entry) (string, error) {
@@ -37,7 +34,7 @@ func builtinLayer(stateDir state.Dir, entries []entry) (string, error) {
 	for _, e := range entries {
 		hash.Write([]byte(e.path + "\x00" + e.mode.String() + e.content + "\x00"))
 	}
-	layer := BuiltinDir + "/" + strconv.FormatUint(hash.Sum64(), 36)
+	layer := "builtin/" + strconv.FormatUint(hash.Sum64(), 36)
 	path := stateDir.Path(layer)
 	if unix.Access(path, unix.F_OK) == nil {
 		return layer, nil

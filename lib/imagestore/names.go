@@ -33,7 +33,7 @@ func (s Store) namesPath() string { return s.dir.Path("images", "names") }
 // Names lists every name with its image, sorted by name. After a killed
 // removal, some may be of images that Images does not list.
 func (s Store) Names() ([]Line, error) {
-	content, err := os.ReadFile(s.namesPath())
+	content, err := state.ReadFile(s.namesPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

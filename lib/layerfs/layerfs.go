@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 
+	"kern/lib/state"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -175,9 +177,8 @@ func (s *Stack) ReadFile(name string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
+	defer unix.Close(fd)
 	content := make([]byte, entry.Stat.Size)
-	_, err = io.ReadFull(file, content)
+	_, err = io.ReadFull(state.Reader{FD: fd, Path: name}, content)
 	return content, err
 }

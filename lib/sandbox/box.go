@@ -40,10 +40,9 @@ type Box struct {
 
 	waitForIDs func() error
 
-	spare       *spare
-	spareOffset int64 // in lenderFile, or 0 for a box that neither takes nor leaves one
-	spareComing bool
-	sysctlDir   step.Slot // stays writable after /proc/sys is made read-only
+	spare        *spare
+	holderOffset int64     // in lenderFile, if the box could have had a spare but there is no holder
+	sysctlDir    step.Slot // stays writable after /proc/sys is made read-only
 }
 
 // Config is what a box's steps are made from.
@@ -88,8 +87,8 @@ func newBox(foreignNet bool, limits *limit.Enforcer, open func(cgroup.Group) (in
 	return b, nil
 }
 
-func (b *Box) planBeginning(spec *boxspec.Spec, dir state.Dir) {
-	prelude := b.planPrelude(spec, dir)
+func (b *Box) planBeginning(spec *boxspec.Spec) {
+	prelude := b.planPrelude(spec)
 	b.lists = []*step.List{b.planKeeper(prelude), prelude}
 }
 
@@ -97,7 +96,7 @@ func (b *Box) planBeginning(spec *boxspec.Spec, dir state.Dir) {
 // little, so call it early and work out the rest meanwhile. MapIDs must
 // then be given no host id that expected lacks.
 //
-// With the name of an image, the box may come from a spare that has exactly those ids. Call Settle then.
+// With the name of an image, the box may come from a spare that has exactly those ids. Call Confirm then.
 func Begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, image string) (*Box, error) {
 	limits, err := limit.New(spec.Limits, true)
 	if err != nil {
@@ -119,21 +118,16 @@ func begin(spec *boxspec.Spec, dir state.Dir, expected idmap.Map, image string, 
 		}
 		if err != nil {
 			b.closeOwn()
+		} else if b.planBeginning(spec); b.spare != nil {
+			err = b.startKeeperInSpare()
 		} else {
-			flags := uintptr(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
-			if b.spare != nil {
-				flags = unix.CLONE_NEWPID
-			}
-			b.planBeginning(spec, dir)
-			err = b.startKeeper(flags)
+			err = b.startKeeper(unix.CLONE_NEWUSER | unix.CLONE_NEWPID)
 		}
 		if err != nil {
 			b.uplink.Close()
 		}
 	}
-	if err != nil && b != nil && b.spare != nil { // the caller's confinement may forbid joining one
-		return begin(spec, dir, expected, "", limits)
-	} else if err != nil {
+	if err != nil {
 		return nil, errors.Join(err, limits.Group().Remove())
 	}
 	return b, nil
@@ -161,6 +155,26 @@ func (b *Box) MapIDs(ids idmap.Map) {
 	} else {
 		b.waitForIDs = ids.Start(b.keeperPID)
 	}
+}
+
+// Confirm returns the box if the ids that it was given, and its spare if any, prove right for config.
+// If not, it ends the box and returns another that has config's ids.
+func (b *Box) Confirm(config *Config) (*Box, error) {
+	if b.spare != nil && b.spare.awaitKeeper() != nil { // the caller's confinement may forbid joining one
+		b.closeOwn()
+		b.uplink.Close()
+		_ = b.limits.Group().Remove() // failing, it is left to kern gc
+	} else if config.Spec.IDs.Caller == (idmap.Owner{}) && (b.spare == nil || b.adoptSpare(config)) {
+		return b, nil
+	} else {
+		b.Abort()
+		b.Close()
+	}
+	b, err := Begin(config.Spec, config.State, config.Spec.IDs, "")
+	if err == nil {
+		b.MapIDs(config.Spec.IDs)
+	}
+	return b, err
 }
 
 // Run lets the box set itself up and start its workload, and waits for neither.
@@ -222,7 +236,7 @@ func Describe(config Config) ([]string, error) {
 		return nil, err
 	}
 	config.dryRun = true
-	b.planBeginning(config.Spec, config.State)
+	b.planBeginning(config.Spec)
 	if err := b.plan(config); err != nil {
 		return nil, err
 	}

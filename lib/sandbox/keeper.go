@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/lib/boxspec"
-	"kern/lib/state"
 	"kern/lib/step"
 )
 
@@ -46,21 +45,24 @@ func (b *Box) planNetwork(k *step.List) {
 }
 
 // planPrelude lists what the keeper's child can do before the image has been read.
-func (b *Box) planPrelude(spec *boxspec.Spec, dir state.Dir) *step.List {
+func (b *Box) planPrelude(spec *boxspec.Spec) *step.List {
 	size, kinds := 8, unix.CLONE_NEWNS|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS|unix.CLONE_NEWCGROUP
 	if b.spare != nil {
-		size, kinds = 36, kinds&^unix.CLONE_NEWIPC
+		size, kinds = 40, kinds&^unix.CLONE_NEWIPC
 	}
 	l := step.NewList(size, timed)
 	l.Add("", unix.SYS_SET_TID_ADDRESS, &b.settingUp)
 	l.Add("create the mount, IPC, UTS and cgroup namespaces", unix.SYS_UNSHARE, kinds)
 	l.Add(makePrivate, unix.SYS_MOUNT, 0, "/", 0, unix.MS_REC|unix.MS_PRIVATE, 0)
-	l.Add("open /proc/self/ns/mnt", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/self/ns/mnt", unix.O_CLOEXEC).Into(&b.mountNamespace)
 	l.Add("", unix.SYS_UMASK, 0)
+	opening := l.Add("open /proc/self/ns/mnt", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/self/ns/mnt", unix.O_CLOEXEC).Into(&b.mountNamespace)
 	if b.spare != nil {
-		p := &planner{List: l, Config: Config{Spec: spec, State: dir}, box: b}
-		p.attachSpare()
-		p.mountProc()
+		opening.Into(&b.hostMounts)
+		b.mountNamespace = step.Slot(b.spare.fds[spareMounts])
+		p := &planner{List: l, Config: Config{Spec: spec}, box: b}
+		proc := p.makeProc()
+		p.joinSpare()
+		p.mountProc(proc)
 	}
 	l.Await("", b.planned)
 	l.Continue(&b.setup)

@@ -40,14 +40,15 @@ func (b *Box) borrow(dir state.Dir, expected idmap.Map, image string) {
 	ids := expected.Unchanged() // so that the box reads the same map as without a lender
 	key := lenderKey(ids)
 	if image != "" {
-		b.spareOffset = digest(spareKey(key, image))
-		if b.spare = takeSpare(file, b.spareOffset); b.spare != nil {
-			b.own = append(append(b.own, b.spare.fds[:]...), b.spare.holder)
+		offset := digest(spareKey(key, image))
+		if holder, _ := openHolder(file, offset); holder < 0 {
+			b.holderOffset = offset
+		} else if b.spare = takeSpare(holder); b.spare != nil {
+			b.own = append(b.own, b.spare.fds[:]...)
 			b.parent = &parent{users: b.spare.fds[spareUsers], network: b.spare.fds[spareNetwork], ipc: b.spare.fds[spareIPC]}
 			Phase("take a spare")
 			return
 		}
-		b.spareComing = lockHolder(file, b.spareOffset) > 0
 	}
 	if lender := findLender(file, path, digest(key), ids); lender >= 0 {
 		b.own, b.parent = append(b.own, lender), &parent{users: lender, ids: ids}
@@ -124,13 +125,13 @@ func startLender(file int, offset int64, ids idmap.Map) int {
 		return -1
 	}
 	defer unix.Close(int(mapped))
-	l, awaited := step.NewList(12, false), &unix.PollFd{Fd: int32(mapped)}
+	l, awaited := step.NewList(12, false), []unix.PollFd{{Fd: int32(mapped)}}
 	leaveCaller(l, "kern-lender", file, int(mapped))
 	l.UnblockSignals()
 	l.AwaitFor(lenderLife, awaited)
-	l.SkipIfZero(&awaited.Revents, 2)
+	l.SkipIfZero(&awaited[0].Revents, 2)
 	l.Add("", unix.SYS_FCNTL, file, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1})
-	l.Sleep(lenderLife)
+	l.AwaitFor(lenderLife, nil)
 	pid, pidfd, err := l.Orphan("start a lender", unix.CLONE_NEWUSER)
 	if err != nil {
 		return -1

@@ -30,7 +30,7 @@ func (b *Box) plan(config Config) error {
 		return err
 	}
 	if b.spare != nil {
-		p.openSourcesBesideRoot()
+		p.fetchSources()
 	} else if err := p.mountBase(); err != nil {
 		return err
 	}
@@ -41,7 +41,9 @@ func (b *Box) plan(config Config) error {
 		return err
 	}
 	p.mountShm()
-	p.pivot()
+	if b.spare == nil {
+		p.pivot()
+	}
 	if p.Spec.Process.Terminal {
 		p.openConsole()
 	}
@@ -74,7 +76,7 @@ func (p *planner) mountBase() error {
 		return err
 	}
 	p.mountDev()
-	p.mountProc()
+	p.mountProc(p.makeProc())
 	p.joinNetwork()
 	return p.mountSys()
 }

@@ -11,6 +11,7 @@ import (
 	"kern/lib/boxspec"
 	"kern/lib/cgroup"
 	"kern/lib/procfs"
+	"kern/lib/step"
 )
 
 // What Docker hides and freezes. A folder ends in a slash.
@@ -38,9 +39,27 @@ const (
 	emptyDir  = stage + "/empty"
 )
 
-func (p *planner) mountProc() {
-	p.Add(mountProc, unix.SYS_MOUNT, "proc", "proc", "proc", inert|procfs.AtimeFlags("/proc"), 0)
-	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.procDir)
+// makeProc makes the box's /proc, detached. The kernel allows that only where the host's can be seen.
+func (p *planner) makeProc() (tree *step.Slot) {
+	attributes, atime := unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC, procfs.AtimeFlags("/proc")
+	for _, same := range [...][2]int{
+		{unix.MS_NOATIME, unix.MOUNT_ATTR_NOATIME}, {unix.MS_STRICTATIME, unix.MOUNT_ATTR_STRICTATIME}, {unix.MS_NODIRATIME, unix.MOUNT_ATTR_NODIRATIME},
+	} {
+		if atime&same[0] != 0 {
+			attributes |= same[1]
+		}
+	}
+	context := new(step.Slot)
+	p.Add(mountProc, unix.SYS_FSOPEN, "proc", unix.FSOPEN_CLOEXEC).Into(context)
+	p.Add(mountProc, unix.SYS_FSCONFIG, context, unix.FSCONFIG_SET_STRING, "source", "proc", 0)
+	p.Add(mountProc, unix.SYS_FSCONFIG, context, unix.FSCONFIG_CMD_CREATE, 0, 0, 0)
+	p.Add(mountProc, unix.SYS_FSMOUNT, context, unix.FSMOUNT_CLOEXEC, attributes).Into(&p.box.procDir)
+	p.Close(context)
+	return &p.box.procDir
+}
+
+func (p *planner) mountProc(tree *step.Slot) {
+	p.Add(mountProc, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "proc", unix.MOVE_MOUNT_F_EMPTY_PATH)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.sysctlDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
 

@@ -3,93 +3,80 @@ package sandbox
 import (
 	"math"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"kern/lib/boxroot"
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 	"kern/lib/step"
 )
 
-// spareDelay is how long a holder lets a brief box have the processors.
-const spareDelay = 5 * time.Millisecond
-
-// LeaveSpare has a spare made for the next box of this image, if this one has followed another closely.
-func (b *Box) LeaveSpare(config Config) {
-	if b.spareOffset == 0 || b.parent == nil || b.spareComing {
+// StartHolder has spares made for the next boxes of this image, if this one has followed another closely.
+func (b *Box) StartHolder(config Config) {
+	if b.holderOffset == 0 || b.parent == nil {
 		return
 	}
-	lender := b.parent.users
-	if b.spare != nil {
-		var err error
-		if lender, err = unix.IoctlRetInt(b.spare.fds[spareUsers], unix.NS_GET_PARENT); err != nil {
-			return
-		}
-		defer unix.Close(lender)
+	l, launcher := step.NewList(16, false), b.watched[watchLauncher].Fd
+	leaveCaller(l, "kern-spare", b.parent.users, int(launcher))
+	l.AwaitFor(BriefLife, []unix.PollFd{{Fd: launcher}})
+	l.Add("", unix.SYS_SETNS, b.parent.users, unix.CLONE_NEWUSER)
+	l.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
+	// Each takes the lowest number that is free.
+	l.Add("", unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0, new([2]int32))
+	l.Add("", unix.SYS_SIGNALFD4, -1, new(uint64(1<<(unix.SIGTERM-1))), 8, unix.SFD_CLOEXEC)
+	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, config.State.Path(lenderFile), unix.O_RDWR|unix.O_CLOEXEC)
+	l.Add("", unix.SYS_FCNTL, holderLock, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: b.holderOffset, Len: 1})
+	if round, err := planRound(config); err == nil {
+		l.Continue(step.SequelOf(round))
+		_ = l.Detach("") // only speed depends on it
 	}
-	if holder, err := b.planHolder(config, lender); err == nil {
-		_ = holder.Detach("") // only speed depends on it
-	}
-	Phase("leave a spare to be made")
+	Phase("start a holder of spares")
 }
 
-// planHolder lists what the process does that has a spare made, and removes it if no start comes for it.
-func (b *Box) planHolder(config Config, lender int) (*step.List, error) {
-	l, launcher := step.NewList(56, false), b.watched[watchLauncher].Fd
-	kept := []int{lender, int(launcher)}
-	if b.spare != nil {
-		kept = append(kept, b.spare.holder)
-	}
-	leaveCaller(l, "kern-spare", kept...)
-	l.AwaitFor(spareDelay, &unix.PollFd{Fd: launcher})
-	if b.spare != nil { // its lock is needed
-		l.Add("", unix.SYS_PIDFD_SEND_SIGNAL, b.spare.holder, int(unix.SIGKILL), 0, 0).TolerateAll()
-		l.AwaitFor(lenderLife, &unix.PollFd{Fd: int32(b.spare.holder)})
-	}
-	l.Add("", unix.SYS_SETNS, lender, unix.CLONE_NEWUSER)
-	l.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
-
-	const sendingSocket, lockFile = holderSocket + 1, holderSocket + 2
-	l.Add("", unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0, new([2]int32))
-	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, config.State.Path(lenderFile), unix.O_RDWR|unix.O_CLOEXEC)
-	l.Add("", unix.SYS_FCNTL, lockFile, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: b.spareOffset, Len: 1})
-
-	folder := boxspec.NewID()
+// planRound lists how the holder makes one spare, and then either makes the next or removes it and ends.
+func planRound(config Config) (*step.List, error) {
+	l, folder := step.NewList(48, false), boxspec.NewID()
 	// The builder is given nothing of this box but what spareKey and layersIdentity cover.
-	p := &planner{List: step.NewList(56, false), Config: Config{
+	p := &planner{List: step.NewList(64, false), Config: Config{
 		Spec: &boxspec.Spec{IDs: config.Spec.IDs}, Root: config.Root, Dir: config.State.Path(boxstore.ScratchDir, folder),
 	}}
-	message := step.NewMessage(folder+" "+layersIdentity(config.Root), spareFDs)
-	born, mapped, builder, builderDir := new(unix.PollFd), new(unix.PollFd), new(step.Slot), new(step.Slot)
+	const born, mapped, leashEnd, leash = holderLock + 1, holderLock + 2, holderLock + 3, holderLock + 4
+	message, builderDir := step.NewMessage(folder+" "+layersIdentity(config.Root), spareFDs), new(step.Slot)
+	*message.FD(spareLeash) = leash
 	p.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/self", unix.O_PATH|unix.O_CLOEXEC).Into(builderDir)
-	p.Raise("", (*step.Slot)(&born.Fd))
-	p.AwaitFor(lenderLife, mapped)
+	p.Raise("", born)
+	p.AwaitFor(lenderLife, []unix.PollFd{{Fd: mapped}})
 	if err := p.buildSpare(message); err != nil {
 		return nil, err
 	}
-	p.Send(sendingSocket, message)
+	p.Send(holderOutlet, message)
 
-	l.Add("", unix.SYS_EVENTFD2, 0, unix.EFD_CLOEXEC).Into((*step.Slot)(&born.Fd))
-	l.Add("", unix.SYS_EVENTFD2, 0, unix.EFD_CLOEXEC).Into((*step.Slot)(&mapped.Fd))
-	l.Spawn("", unix.CLONE_NEWUSER|unix.CLONE_NEWNS|unix.CLONE_NEWNET|unix.CLONE_NEWIPC|unix.CLONE_VM|unix.CLONE_FILES, 0, p.List, builder)
-	l.AwaitFor(lenderLife, born)
+	l.Add("", unix.SYS_CLOSE_RANGE, born, math.MaxInt32, 0)
+	l.Add("", unix.SYS_EVENTFD2, 0, unix.EFD_CLOEXEC)
+	l.Add("", unix.SYS_EVENTFD2, 0, unix.EFD_CLOEXEC)
+	l.Add("", unix.SYS_PIPE2, new([2]int32), unix.O_CLOEXEC)
+	l.Spawn("", unix.CLONE_NEWUSER|unix.CLONE_NEWNS|unix.CLONE_NEWNET|unix.CLONE_NEWIPC|unix.CLONE_VM|unix.CLONE_FILES, 0, p.List, new(step.Slot))
+	l.AwaitFor(lenderLife, []unix.PollFd{{Fd: born}})
 	if err := config.Spec.IDs.PlanWithin(l, config.Spec.IDs.Unchanged(), builderDir, "."); err != nil {
 		return nil, err
 	}
 	l.Add("", unix.SYS_MKDIRAT, unix.AT_FDCWD, p.Dir, 0o700)
 	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, p.Dir, unix.O_DIRECTORY|unix.O_CLOEXEC).Into(message.FD(spareFolder))
 	l.Add("", unix.SYS_FLOCK, message.FD(spareFolder), unix.LOCK_EX)
-	l.Raise("", (*step.Slot)(&mapped.Fd))
+	l.Raise("", mapped)
 	l.Add("", unix.SYS_WAIT4, -1, 0, 0, 0).TolerateAll() // a builder that failed has sent nothing
-	l.Add("", unix.SYS_CLOSE_RANGE, lockFile+1, math.MaxInt32, 0)
+	l.Add("", unix.SYS_CLOSE_RANGE, leash, math.MaxInt32, 0)
 
-	l.Sleep(lenderLife)
-	l.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
-	// A start that has received the spare renames the folder too, and only one can.
-	l.Add("", unix.SYS_RENAMEAT2, unix.AT_FDCWD, p.Dir, unix.AT_FDCWD, p.Dir+"~", 0)
-	planRemoval(l, config.State, folder+"~")
+	awaited := []unix.PollFd{{Fd: leashEnd}, {Fd: holderSignals}}
+	l.AwaitFor(lenderLife, awaited)
+	// A start that adopts the spare renames the folder too, and only one can.
+	l.Add("", unix.SYS_RENAMEAT2, unix.AT_FDCWD, p.Dir, unix.AT_FDCWD, p.Dir+"~", 0).Tolerate(unix.ENOENT).Skipping(1)
+	ending := step.NewList(24, false)
+	ending.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
+	planRemoval(ending, config.State, folder+"~")
+	l.Continue(step.SequelOf(ending))
+	l.SkipIfZero(&awaited[0].Revents, 1) // while anyone has this spare, no other may have its name
+	l.Continue(step.SequelOf(l))
 	return l, nil
 }
 
@@ -107,26 +94,22 @@ func (p *planner) buildSpare(message *step.Message) error {
 	if err := p.mountSys(); err != nil {
 		return err
 	}
-	for fd, kind := range [...]string{spareUsers: "user", spareNetwork: "net", spareIPC: "ipc"} {
+	for fd, kind := range [...]string{spareUsers: "user", spareNetwork: "net", spareIPC: "ipc", spareMounts: "mnt"} {
 		p.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/self/ns/"+kind, unix.O_CLOEXEC).Into(message.FD(fd))
 	}
-	p.Add("", unix.SYS_OPEN_TREE, unix.AT_FDCWD, ".", cloneOne|unix.AT_RECURSIVE).Into(message.FD(spareRoot))
+	p.pivot()
 	return nil
 }
 
-// attachSpare leaves a spare's root as the working folder. It covers a folder that no later step needs.
-func (p *planner) attachSpare() {
-	const what = "attach the spare root"
-	root := p.box.spare.fds[spareRoot]
-	p.Add(what, unix.SYS_MOVE_MOUNT, root, "", unix.AT_FDCWD, p.State.Path(boxroot.BuiltinDir), unix.MOVE_MOUNT_F_EMPTY_PATH)
-	p.Add(what, unix.SYS_FCHDIR, root)
+func (p *planner) joinSpare() {
+	p.Add("join the spare's mount namespace", unix.SYS_SETNS, &p.box.mountNamespace, unix.CLONE_NEWNS)
 }
 
-// openSourcesBesideRoot keeps the attached root out of the copy of any folder that it lies in.
-func (p *planner) openSourcesBesideRoot() {
+// fetchSources goes back to the caller's mounts for them, since those may have changed since the spare was made.
+func (p *planner) fetchSources() {
 	if slices.ContainsFunc(p.mounts, func(m *attachment) bool { return m.Source != "" }) {
-		p.Add("", unix.SYS_MOUNT, 0, ".", 0, unix.MS_UNBINDABLE, 0)
+		p.Add("return to the host's files", unix.SYS_SETNS, &p.box.hostMounts, unix.CLONE_NEWNS)
 		p.openSources()
-		p.Add("", unix.SYS_MOUNT, 0, ".", 0, unix.MS_PRIVATE, 0)
+		p.joinSpare()
 	}
 }

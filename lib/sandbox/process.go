@@ -46,11 +46,12 @@ type Process struct {
 	reportEnd step.Slot
 
 	// Filled in by steps.
-	terminal  terminalSlots
-	procDir   step.Slot
-	settingUp uint32 // cleared once the terminal exists and the command is on its way, or has failed
-	status    unix.WaitStatus
-	usage     unix.Rusage
+	terminal   terminalSlots
+	procDir    step.Slot
+	hostMounts step.Slot // a copy of the caller's mount namespace, for a box that has a spare's
+	settingUp  uint32    // cleared once the terminal exists and the command is on its way, or has failed
+	status     unix.WaitStatus
+	usage      unix.Rusage
 
 	awaited    sync.Once
 	commandErr unix.Errno // as reported by a go-between
@@ -138,7 +139,7 @@ func (p *Process) startKeeper(flags uintptr) error {
 	p.startedAt = time.Now()
 	err := p.limits.Tuned(func() (err error) {
 		if p.parent != nil {
-			p.keeperPID, p.keeperFD, err = p.lists[0].StartAfter(p.parent.join(), createKeeper, flags|unix.CLONE_FILES)
+			p.keeperPID, p.keeperFD, err = p.lists[0].BeginAfter(p.parent.join(), createKeeper, flags|unix.CLONE_FILES)()
 			if err != nil && p.parent.network == 0 { // the caller's confinement may forbid joining a lender
 				p.parent = nil
 			}
@@ -187,6 +188,10 @@ func (p *Process) AwaitStart() bool {
 		step.AwaitZero(&p.settingUp)
 		// A child's change of user has closed the launcher's own /proc files to it, through the memory that they shared.
 		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
+		if p.hostMounts != 0 {
+			unix.Close(int(p.hostMounts))
+			p.hostMounts = 0
+		}
 		if p.reports != 0 {
 			p.readReports()
 		}

@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -11,11 +13,10 @@ import (
 	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 	"kern/lib/state"
-	"kern/lib/version"
 )
 
-// A spare is the part of a box that the start before has made ahead: user, network
-// and IPC namespaces, a folder, and a detached root with /dev and /sys. No process
+// A spare is the part of a box that the start before has made ahead: a folder, and user,
+// network, IPC and mount namespaces with the root, /dev and /sys in place. No process
 // of a box comes from it, so the box is the caller's descendant as ever.
 //
 // It waits as one message in a socket of its holder, so only one start can receive it.
@@ -23,7 +24,8 @@ type spare struct {
 	fds    [spareFDs]int
 	folder string // among the scratch ones
 	layers string // identifies those of the root
-	holder int    // a pidfd
+
+	awaitKeeper func() error
 }
 
 // The descriptors in the message.
@@ -31,13 +33,22 @@ const (
 	spareUsers = iota
 	spareNetwork
 	spareIPC
-	spareRoot
+	spareMounts
 	spareFolder
+	spareLeash // the end of a pipe; the holder makes the next spare once it is closed
 	spareFDs
 )
 
-// holderSocket is the holder's descriptor from which the spare can be received.
-const holderSocket = 0
+// The holder's descriptors.
+const (
+	holderSocket = iota // from which the spare is received
+	holderOutlet
+	holderSignals
+	holderLock
+)
+
+// BriefLife is how long a box runs that does next to nothing. Work that would only slow such a box waits that long.
+const BriefLife = 3 * time.Millisecond
 
 // suitsSpare reports whether all that a spare has is the same for this box as for any other of its image.
 func suitsSpare(spec *boxspec.Spec) bool {
@@ -47,8 +58,8 @@ func suitsSpare(spec *boxspec.Spec) bool {
 // spareKey adds to a lender's key what mounts and a network namespace take from their maker.
 // An overlay reaches its layers with the groups and the security label of whoever mounted it.
 func spareKey(lenderKey []byte, image string) []byte {
-	key := append(lenderKey, " "+version.Number+" "+image+" "...)
-	for _, path := range []string{"/proc/self/ns/mnt", "/proc/self/ns/net", "/"} {
+	key := append(lenderKey, " "+image+" "...)
+	for _, path := range []string{"/proc/self/exe", "/proc/self/ns/mnt", "/"} {
 		key = appendIdentity(key, path)
 	}
 	groups, _ := unix.Getgroups() // of itself
@@ -73,19 +84,14 @@ func layersIdentity(root *boxroot.Root) string {
 }
 
 // takeSpare returns nil if none is ready.
-func takeSpare(file int, offset int64) *spare {
-	holder, _ := openHolder(file, offset)
-	if holder < 0 {
-		return nil
-	}
-	s := &spare{holder: holder}
+func takeSpare(holder int) *spare {
+	defer unix.Close(holder)
 	if socket, err := unix.PidfdGetfd(holder, holderSocket, 0); err == nil {
 		defer unix.Close(socket)
-		if s.receive(socket) {
+		if s := new(spare); s.receive(socket) {
 			return s
 		}
 	}
-	unix.Close(holder)
 	return nil
 }
 
@@ -107,12 +113,25 @@ func (s *spare) receive(socket int) bool {
 	return true
 }
 
-// Settle makes a spare's folder the box's own, and gives its lock to config.
-// It reports whether the box can go on; if not, abort it and begin one that has no spare.
-func (b *Box) Settle(config *Config) bool {
-	if b.spare == nil {
-		return true
+// startKeeperInSpare does not wait, since nothing needs the keeper before Confirm.
+func (b *Box) startKeeperInSpare() error {
+	b.startedAt = time.Now()
+	err := b.limits.Tuned(func() error {
+		started := b.lists[0].BeginAfter(b.parent.join(), createKeeper, unix.CLONE_NEWPID|unix.CLONE_FILES)
+		b.spare.awaitKeeper = func() (err error) {
+			b.keeperPID, b.keeperFD, err = started()
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		b.closeOwn()
 	}
+	return err
+}
+
+// adoptSpare makes a spare's folder the box's own, and gives its lock to config, if the spare proves right.
+func (b *Box) adoptSpare(config *Config) bool {
 	if b.spare.layers != layersIdentity(config.Root) {
 		return false
 	}
@@ -122,4 +141,12 @@ func (b *Box) Settle(config *Config) bool {
 	}
 	config.FolderFD = b.spare.fds[spareFolder]
 	return true
+}
+
+// FreeHolder lets the next spare be made. For a brief box, the launcher's exit does.
+func (b *Box) FreeHolder() {
+	if b.spare != nil {
+		b.own = slices.DeleteFunc(b.own, func(fd int) bool { return fd == b.spare.fds[spareLeash] })
+		unix.Close(b.spare.fds[spareLeash])
+	}
 }

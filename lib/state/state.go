@@ -92,14 +92,30 @@ func OpenFile(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// ReadFile is os.ReadFile by way of OpenFile.
+// ReadFile is os.ReadFile for the start path, which cannot afford an os.File for each small file.
 func ReadFile(path string) ([]byte, error) {
-	file, err := OpenFile(path)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, err
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer file.Close()
-	return io.ReadAll(file)
+	defer unix.Close(fd)
+	return io.ReadAll(Reader{fd, path})
+}
+
+// A Reader reads a regular file by its descriptor.
+type Reader struct {
+	FD   int
+	Path string // for errors
+}
+
+func (r Reader) Read(buffer []byte) (int, error) {
+	n, err := unix.Read(r.FD, buffer)
+	if err != nil {
+		return 0, &fs.PathError{Op: "read", Path: r.Path, Err: err}
+	} else if n == 0 {
+		return 0, io.EOF
+	}
+	return n, nil
 }
 
 // WriteFile replaces the file at path durably, so that a reader, or a crash,

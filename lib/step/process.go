@@ -17,6 +17,7 @@ const (
 	callClone uintptr = 1<<20 + iota
 	callContinue
 	callExpect
+	callPoll
 )
 
 // A stack is all that a process needs, since the linker holds its nosplit code to under 1 kB.
@@ -89,6 +90,13 @@ func (l *List) Replay(report Report) {
 // A Sequel is a list that is handed to a process after it has started.
 type Sequel struct{ atomic.Pointer[List] }
 
+// SequelOf is the sequel that is known from the start.
+func SequelOf(l *List) *Sequel {
+	sequel := new(Sequel)
+	sequel.Store(l)
+	return sequel
+}
+
 // Continue adds a last step, which goes on with whatever list sequel holds by then.
 func (l *List) Continue(sequel *Sequel) { l.Add("", callContinue, sequel) }
 
@@ -111,19 +119,19 @@ func (e Event) Raise() error {
 	return err
 }
 
-// Raise adds a step that makes event happen, which is an Event or the *Slot of one.
-func (l *List) Raise(what string, event any) {
-	l.Add(what, unix.SYS_WRITE, event, eventIncrement, len(eventIncrement))
+// Raise adds a step that makes event happen.
+func (l *List) Raise(what string, event Event) {
+	l.Add(what, unix.SYS_WRITE, int(event), eventIncrement, len(eventIncrement))
 }
 
-// AwaitFor adds a step that waits until the descriptor in awaited is ready, or limit has passed.
-func (l *List) AwaitFor(limit time.Duration, awaited *unix.PollFd) {
-	awaited.Events = unix.POLLIN
-	l.Add("", unix.SYS_PPOLL, awaited, 1, new(unix.NsecToTimespec(int64(limit))), 0)
+// AwaitFor adds a step that waits until one of the descriptors can be read, or limit has passed.
+func (l *List) AwaitFor(limit time.Duration, awaited []unix.PollFd) {
+	for i := range awaited {
+		awaited[i].Events = unix.POLLIN
+	}
+	// Unlike ppoll, this leaves its time as it was, for a list that is run again.
+	l.Add("", callPoll, awaited, len(awaited), int(limit/time.Second), int(limit%time.Second))
 }
-
-// Sleep adds a step that waits.
-func (l *List) Sleep(span time.Duration) { l.AwaitFor(span, &unix.PollFd{Fd: -1}) }
 
 // Await adds a step that waits for event.
 func (l *List) Await(what string, event Event) {
@@ -151,34 +159,40 @@ func (l *List) Begin(flags uintptr) (wait func() error) {
 	}
 }
 
-// StartAfter is Start for a child that inherits what the steps of first have
-// done, such as joining namespaces. what is for the error.
-func (l *List) StartAfter(first *List, what string, flags uintptr) (pid, pidfd int, err error) {
-	if pid, pidfd, err = l.spawnFrom(first, what, flags|unix.CLONE_VM|unix.CLONE_PARENT); err == nil {
-		unreaped.Store(pid, first)
+// BeginAfter is Start for a child that inherits what the steps of first have done, such as
+// joining namespaces, and for a caller that may do other work before it calls wait. what is for the error.
+func (l *List) BeginAfter(first *List, what string, flags uintptr) (wait func() (pid, pidfd int, err error)) {
+	spawned := l.spawnFrom(first, what, flags|unix.CLONE_VM|unix.CLONE_PARENT)
+	return func() (pid, pidfd int, err error) {
+		if pid, pidfd, err = spawned(); err == nil {
+			unreaped.Store(pid, first)
+		}
+		return pid, pidfd, err
 	}
-	return pid, pidfd, err
 }
 
 // Orphan runs the list on a copy of the caller's memory and descriptors, in a
 // process that is not the caller's child, and in new namespaces of the kinds in flags.
 func (l *List) Orphan(what string, flags uintptr) (pid, pidfd int, err error) {
-	return l.spawnFrom(NewList(1, false), what, flags)
+	return l.spawnFrom(NewList(1, false), what, flags)()
 }
 
-func (l *List) spawnFrom(first *List, what string, flags uintptr) (pid, pidfd int, err error) {
+func (l *List) spawnFrom(first *List, what string, flags uintptr) (wait func() (pid, pidfd int, err error)) {
 	number, fd := new(Slot), new(Slot)
 	first.Spawn(what, flags, 0, l, fd)
 	first.steps[len(first.steps)-1].Into(number)
-	err = first.Run()
-	return int(*number), int(*fd), err
+	ended := first.Begin(0)
+	return func() (int, int, error) {
+		err := ended()
+		return int(*number), int(*fd), err
+	}
 }
 
 // Detach runs the list in a process that is not the caller's child. what is for the error.
 func (l *List) Detach(what string) error {
 	parent := NewList(1, false)
 	unreaped.Store(parent, nil) // for good, with the stack
-	_, pidfd, err := l.spawnFrom(parent, what, unix.CLONE_VM)
+	_, pidfd, err := l.spawnFrom(parent, what, unix.CLONE_VM)()
 	if err != nil {
 		return err
 	}

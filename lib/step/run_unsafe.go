@@ -86,6 +86,10 @@ func (s *Step) run() syscall.Errno {
 			*s.result = Slot(pid)
 		}
 		return syscall.Errno(max(0, -pid))
+	case callPoll:
+		left := unix.Timespec{Sec: int64(args[2]), Nsec: int64(args[3])}
+		_, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, args[0], args[1], uintptr(unsafe.Pointer(&left)), 0, 0, 0)
+		return errno
 	case callExpect:
 		if **(**int16)(unsafe.Pointer(&s.args[0])) == 0 {
 			return unix.EAGAIN

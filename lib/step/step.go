@@ -52,8 +52,6 @@ func (l *List) Add(what string, call uintptr, args ...any) *Step {
 		switch arg := arg.(type) {
 		case int:
 			step.args[i] = uintptr(arg)
-		case Event:
-			step.args[i] = uintptr(arg)
 		case uint32:
 			step.args[i] = uintptr(arg)
 		case uintptr:
