@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -62,13 +63,13 @@ func (w *world) census() (lines []string) {
 	return append(lines, fmt.Sprint(blocks, " blocks and ", inodes, " inodes are in use"))
 }
 
-// atRest waits until the lender has gone and two counts agree.
+// atRest waits until the lender and the holder have gone and two counts agree.
 func (w *world) atRest() (lines []string) {
 	kt.Eventually(w.t, "kern is at rest", func() bool {
 		previous := lines
 		w.Shell("sleep 0.1")
 		lines = w.census()
-		return slices.Equal(lines, previous) && !strings.Contains(strings.Join(lines, ""), "kern-lender")
+		return slices.Equal(lines, previous) && !slices.ContainsFunc(lines, regexp.MustCompile("kern-(lender|spare)").MatchString)
 	})
 	return lines
 }
