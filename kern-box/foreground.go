@@ -53,7 +53,11 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 
 	box.KillAfter(spec.Timeout)
 	box.StayAwake()
-	streams.ForwardSignals(&box.Process)
+	if err := streams.ForwardSignals(&box.Process); err != nil {
+		box.Abort()
+		created.undo()
+		return outcome, err
+	}
 	sandbox.Phase("catch signals")
 	boxevent.Prepare()
 	sandbox.Phase("prepare the events")

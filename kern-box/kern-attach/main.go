@@ -64,7 +64,7 @@ func run(args []string) error {
 		go typeInto(os.NewFile(uintptr(input), "the box's input"), box.Spec.Process.Terminal)
 	}
 	interrupts := 0
-	relay.OnSignal(func(signal unix.Signal) {
+	err = relay.OnSignal(func(signal unix.Signal) {
 		if signal == unix.SIGINT || signal == unix.SIGTERM {
 			interrupts++
 		}
@@ -77,6 +77,9 @@ func run(args []string) error {
 			current.Close()
 		}
 	})
+	if err != nil {
+		return err
+	}
 	if err := view.PrintRun(workload); err != nil {
 		return err
 	}

@@ -82,7 +82,10 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	streams.ForwardSignals(running)
+	if err := streams.ForwardSignals(running); err != nil {
+		running.Abort()
+		return err
+	}
 	if !running.AwaitStart() {
 		return running.Wait().Err
 	}

@@ -52,12 +52,15 @@ func run(args []string) error {
 	}
 	// Caught from before the start, so that no signal is lost or leaves the command unwatched.
 	started := make(chan *sandbox.Process, 1)
-	relay.OnSignal(func(caught unix.Signal) {
+	err = relay.OnSignal(func(caught unix.Signal) {
 		process := <-started
 		if started <- process; !fromKeyboard(caught) {
 			process.Signal(caught)
 		}
 	})
+	if err != nil {
+		return err
+	}
 	process, err := sandbox.RunOnHost(&boxspec.Process{Args: words, Env: env}, limits, opts.Writable)
 	if err != nil {
 		return err

@@ -3,36 +3,40 @@ package relay
 import (
 	"os"
 	"os/signal"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"kern/lib/cli"
 	"kern/lib/sandbox"
+	"kern/lib/step"
 )
 
 // forwarded are the signals that people send to end or steer a program.
 var forwarded = []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
 
 // OnSignal calls handle for each signal that is meant for a workload.
-func OnSignal(handle func(unix.Signal)) {
-	caught := make(chan os.Signal, 16)
-	for _, s := range forwarded {
-		if !signal.Ignored(s) { // as under nohup
-			signal.Notify(caught, s)
-		}
+func OnSignal(handle func(unix.Signal)) error {
+	pipe, err := catch(slices.DeleteFunc(slices.Clone(forwarded), func(s unix.Signal) bool { return signal.Ignored(s) })) // as under nohup
+	if err != nil {
+		return err
 	}
 	go func() {
-		for s := range caught {
-			handle(s.(unix.Signal))
+		for fds, caught := []unix.PollFd{{Fd: int32(pipe), Events: unix.POLLIN}}, make([]byte, 1); ; {
+			step.Poll(fds)
+			if n, _ := unix.Read(pipe, caught); n == 1 {
+				handle(unix.Signal(caught[0]))
+			}
 		}
 	}()
+	return nil
 }
 
 // ForwardSignals gives the caller's signals to process for as long as that runs.
-func (s *Streams) ForwardSignals(process *sandbox.Process) {
+func (s *Streams) ForwardSignals(process *sandbox.Process) error {
 	// A closed stdout must be an error to handle, not the end of this process.
 	signal.Ignore(unix.SIGPIPE)
-	OnSignal(func(caught unix.Signal) {
+	return OnSignal(func(caught unix.Signal) {
 		if s.ended.Load() { // and this process may be stuck writing to a reader that has stalled
 			RestoreTerminal()
 			os.Exit(cli.ExitSignalBase + int(caught))
