@@ -80,19 +80,14 @@ func load(ctx context.Context, session *ingest.Session, input *os.File, platform
 	if err != nil {
 		return err
 	}
-	entries, err := source.Entries(ctx, platform)
+	entries, err := source.Entries(ctx)
 	if err != nil {
 		return err
 	}
 	// Every name and manifest is checked before the first image is stored.
-	images := make([]namedImage, len(entries))
-	for i, entry := range entries {
-		if images[i].Image, err = oci.Resolve(ctx, source, entry.Manifest, platform); err != nil {
-			return err
-		}
-		if images[i].names, err = parseNames(entry.Names, images[i].Record.ID); err != nil {
-			return err
-		}
+	images, err := resolveAll(ctx, source, entries, platform)
+	if err != nil {
+		return err
 	}
 	for _, image := range images {
 		// A push would compress plain layers, and so write another manifest anyway.
@@ -109,6 +104,31 @@ func load(ctx context.Context, session *ingest.Session, input *os.File, platform
 		}
 	}
 	return nil
+}
+
+// resolveAll passes over artifacts, and over images with no name for other platforms, unless there is nothing else.
+func resolveAll(ctx context.Context, source oci.Source, entries []archive.Entry, platform oci.Platform) (images []namedImage, err error) {
+	var passedOver []error
+	for _, entry := range entries {
+		image, err := oci.Resolve(ctx, source, entry.Manifest, platform)
+		if why, unsuitable := errors.AsType[oci.Unsuitable](err); unsuitable && (why.Artifact || len(entry.Names) == 0) {
+			passedOver = append(passedOver, err)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		names, err := parseNames(entry.Names, image.Record.ID)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, namedImage{image, names})
+	}
+	if len(images) == 0 {
+		return nil, passedOver[0]
+	} else if len(passedOver) > 0 {
+		cli.Notice("passed over %d of the archive's %d entries; of the first: %v", len(passedOver), len(entries), passedOver[0])
+	}
+	return images, nil
 }
 
 func parseNames(texts []string, id string) ([]imagestore.Line, error) {

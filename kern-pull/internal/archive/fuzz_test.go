@@ -39,7 +39,7 @@ func FuzzDocuments(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		entries, _ := a.Entries(t.Context(), oci.Platform{})
+		entries, _ := a.Entries(t.Context())
 		for _, entry := range entries {
 			image, err := oci.Resolve(t.Context(), a, entry.Manifest, oci.Platform{})
 			if err != nil {

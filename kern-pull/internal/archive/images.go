@@ -28,9 +28,9 @@ type Entry struct {
 }
 
 // Entries lists the images. An archive in both formats is read as OCI, which keeps its manifests.
-func (a *Archive) Entries(ctx context.Context, want oci.Platform) (entries []Entry, err error) {
+func (a *Archive) Entries(ctx context.Context) (entries []Entry, err error) {
 	if a.has(v1.ImageIndexFile) {
-		entries, err = a.ociEntries(ctx, want)
+		entries, err = a.ociEntries(ctx)
 	}
 	if err == nil && len(entries) == 0 && a.has(dockerListing) {
 		entries, err = a.dockerEntries()
@@ -52,7 +52,7 @@ func (a *Archive) decode(name string, into any) ([]byte, error) {
 	return content, nil
 }
 
-func (a *Archive) ociEntries(ctx context.Context, want oci.Platform) ([]Entry, error) {
+func (a *Archive) ociEntries(ctx context.Context) ([]Entry, error) {
 	var index v1.Index
 	if _, err := a.decode(v1.ImageIndexFile, &index); err != nil {
 		return nil, err
@@ -74,16 +74,15 @@ func (a *Archive) ociEntries(ctx context.Context, want oci.Platform) ([]Entry, e
 	entries := make([]Entry, len(groups))
 	for i, group := range groups {
 		var err error
-		chosen := group[0]
-		if len(group) > 1 {
-			if chosen, err = want.Choose(group); err != nil {
-				return nil, err
-			}
+		if len(group) == 1 {
+			entries[i].Manifest, err = oci.ReadManifest(ctx, a, group[0])
+		} else {
+			entries[i].Manifest, err = json.Marshal(v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, Manifests: group})
 		}
-		if entries[i].Manifest, err = oci.ReadManifest(ctx, a, chosen); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		if name := nameOf(chosen); name != "" {
+		if name := nameOf(group[0]); name != "" {
 			entries[i].Names = []string{name}
 		}
 	}

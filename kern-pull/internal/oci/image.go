@@ -66,7 +66,11 @@ func ReadDocument(what string, source io.Reader) ([]byte, error) {
 
 func readImage(ctx context.Context, source Source, raw []byte, manifest v1.Manifest, want Platform) (*Image, error) {
 	if kind := manifest.Config.MediaType; kind != v1.MediaTypeImageConfig && kind != dockerConfigType {
-		return nil, fmt.Errorf("it is not a container image: its configuration has the type %.100q", kind)
+		return nil, Unsuitable{fmt.Errorf("it is not a container image: its configuration has the type %.100q", kind), true}
+	}
+	// Signatures often have an image's configuration.
+	if len(manifest.Layers) > 0 && !slices.ContainsFunc(manifest.Layers, isTar) {
+		return nil, Unsuitable{layerTypeError(0, manifest.Layers[0]), true}
 	}
 	if len(manifest.Layers) > imagestore.MaxLayers {
 		return nil, fmt.Errorf("it has %d layers and the limit is %d; squash some", len(manifest.Layers), imagestore.MaxLayers)
@@ -127,10 +131,16 @@ func readBlobs(blobs []v1.Descriptor, layers []imagestore.Layer) error {
 		if err := checkDigest(blob.Digest); err != nil {
 			return err
 		}
-		if !strings.Contains(blob.MediaType, ".tar") || strings.HasSuffix(blob.MediaType, "+encrypted") {
-			return fmt.Errorf("layer %d has the type %.100q, and kern reads only unencrypted tar layers", i+1, blob.MediaType)
+		if !isTar(blob) || strings.HasSuffix(blob.MediaType, "+encrypted") {
+			return layerTypeError(i, blob)
 		}
 		layers[i].Blob, layers[i].Size = string(blob.Digest), blob.Size
 	}
 	return nil
+}
+
+func isTar(blob v1.Descriptor) bool { return strings.Contains(blob.MediaType, ".tar") }
+
+func layerTypeError(i int, blob v1.Descriptor) error {
+	return fmt.Errorf("layer %d has the type %.100q, and kern reads only unencrypted tar layers", i+1, blob.MediaType)
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -35,7 +36,8 @@ func Open(ctx context.Context, name imagename.Name, login credential.Login) (*Re
 	if err != nil {
 		return nil, nil, err
 	}
-	manifest, _, err := r.source.GetManifest(ctx, nil) // NewImageSource has fetched it
+	manifest, served, err := r.source.GetManifest(ctx, nil) // NewImageSource has fetched it
+	err = cmp.Or(err, oci.CheckServedAs(manifest, served))
 	if err == nil && name.Digest != "" {
 		err = oci.Verify("manifest", name.Digest, digest.FromBytes(manifest))
 	}
@@ -44,11 +46,12 @@ func Open(ctx context.Context, name imagename.Name, login credential.Login) (*Re
 
 // Manifest returns the manifest or index with a digest.
 func (r *Repository) Manifest(ctx context.Context, id string) (manifest []byte, err error) {
+	var served string
 	err = r.request(ctx, func(ctx context.Context) (err error) {
-		manifest, _, err = r.source.GetManifest(ctx, new(digest.Digest(id)))
+		manifest, served, err = r.source.GetManifest(ctx, new(digest.Digest(id)))
 		return err
 	})
-	return manifest, err
+	return manifest, cmp.Or(err, oci.CheckServedAs(manifest, served))
 }
 
 // Blob opens the blob with a digest. The URLs that a manifest may give for a
