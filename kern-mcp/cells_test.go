@@ -79,6 +79,10 @@ func TestNode(t *testing.T) {
 	node("const x = await Promise.resolve(2);\nx * 2").shows("4")
 	node("const fs = require('fs/promises');\nconsole.log(await fs.readFile('lib.js', 'utf8'));").shows("exports.n = 5")
 	node("import lib from './lib.js';\nconsole.log(lib.n);").shows("5")
+	node("await 0; const text = `one\ntwo`; console.log(text)").shows("one", "two")
+	node("await 0; console.log(`one\ntwo`)").shows("one", "two")
+	node("let x = await 1;\nx = 5; void 0").shows()
+	node("await 0;\n'a; // b'.length; // a comment\n").exits(0).shows("7")
 	node("process.stdout.write('x'.repeat(1e6) + 'end'); process.exit(5)").exits(5).says("xend")
 	node("Promise.reject(new Error('lost')); 1").exits(1).says("Error: lost")
 }
@@ -104,6 +108,12 @@ func TestCharts(t *testing.T) {
 	isChart(t, s.tool("read_file", object{"path": "c.png"}).Content[0].Data)
 	isChart(t, s.run("node", "require('fs').readFileSync('c.png')").Content[0].Data)
 	s.python("class A:\n  def _repr_png_(self): return b'no image'\nA()").exits(0).says("an image was left out")
+	s.python("import PIL.Image\nfor kind in 'png', 'jpeg', 'gif', 'webp':\n  PIL.Image.open('c.png').convert('RGB').save('i.' + kind)\n" +
+		"  open('cut.' + kind, 'wb').write(open('i.' + kind, 'rb').read()[:-20])").exits(0)
+	for _, kind := range []string{"png", "jpeg", "gif", "webp"} {
+		equal(t, "the type", s.tool("read_file", object{"path": "i." + kind}).succeeds().Content[0].MimeType, "image/"+kind)
+		s.tool("read_file", object{"path": "cut." + kind}).fails("cut short")
+	}
 }
 
 func TestOutputKeepsItsHeadAndTail(t *testing.T) {

@@ -72,6 +72,7 @@ func TestWorkspaceCap(t *testing.T) {
 		"one long write":  "f = open('new/f', 'wb', 0); time.sleep(0.3); f.write(bytes(900 * 2**20)); time.sleep(30)",
 		"a nameless file": "f = open('new/f', 'wb', 0); os.unlink('new/f'); f.write(bytes(60 * 2**20)); time.sleep(30)",
 		"a mapped file":   "f = open('new/f', 'w+b'); f.truncate(10**8); m = mmap.mmap(f.fileno(), 0); time.sleep(0.3); m[:] = bytes(10**8); time.sleep(30)",
+		"hard links":      "open('new/f', 'w'); [os.link('new/f', f'new/{i}') for i in range(15_000)]",
 		"a closed folder": "f = open('new/f', 'wb', 0); os.chmod('new', 0); f.write(bytes(60 * 2**20)); f.close(); time.sleep(30)",
 	} {
 		t.Log(name)
@@ -94,6 +95,16 @@ func TestAClosedFolderBreaksNothing(t *testing.T) {
 	s.python("import os; os.chmod('a', 0); os.chmod('.', 0)").shows()
 	s.tool("list_files", nil).says("a/b/f")
 	s.write("a/g", "")
+}
+
+func TestAWorkspaceThatTheHostHasMoved(t *testing.T) {
+	s := user(t).serve("WORKSPACE=w")
+	s.sh("echo one >f").exits(0)
+	s.Shell("mv w old; mkdir w").Exits(0)
+	s.sh("echo two >f").fails("moved or removed")
+	s.tool("write_file", object{"path": "f", "content": "two"}).fails("moved or removed")
+	s.Shell("rmdir w; mv old w").Exits(0)
+	s.sh("cat f").shows("one")
 }
 
 func TestFileTools(t *testing.T) {

@@ -52,6 +52,9 @@ fresh box with no network, and only the files in /workspace last. Settings are v
 // With a command after --, that runs in a box on this program's own streams; without, the SDK makes calls.
 const optionsVariable = "_KERN_SDK_OPTIONS"
 
+// rawVariable is no option, which a kern-mcp older than the SDK would refuse.
+const rawVariable = "_KERN_SDK_RAW"
+
 func main() { cli.Main(run) }
 
 func run(args []string) (err error) {
@@ -89,7 +92,7 @@ func run(args []string) (err error) {
 	case flags.NArg() > 0:
 		return attach(ctx, e, flags.Args())
 	case forSDK:
-		rpc.Serve(ctx, os.Stdin, os.Stdout, false, sdk.NewServer(e).Handle)
+		rpc.Serve(ctx, os.Stdin, os.Stdout, false, sdk.NewServer(e, os.Getenv(rawVariable) == "1").Handle)
 		return nil
 	}
 	if term.IsTerminal(unix.Stdin) {

@@ -158,3 +158,31 @@ func TestKernelShowsEachChartOnce(t *testing.T) {
 	isChart(t, s.python(chart + "None").shows("<image>").Content[0].Data)
 	s.python("1").shows("1")
 }
+
+func TestAKernelOutlastsItsCellsSources(t *testing.T) {
+	s := user(t).serve("KERNEL=1")
+	s.python("x = 0").shows()
+	for range 10 {
+		s.python("x += 1 #" + strings.Repeat("-", 7<<20)).shows()
+	}
+	s.python("x").shows("10")
+}
+
+func TestAnInterruptDuringADisplayKeepsTheVariables(t *testing.T) {
+	s := user(t).serve("KERNEL=1", "TIMEOUT=0.3")
+	s.python("class Large:\n  data = bytes(20 << 20)\n  def _repr_png_(self): return self.data").shows()
+	for range 5 {
+		s.python("while True: display(Large())").faults(130, "timeout").says("variables are kept")
+	}
+}
+
+func TestALossIsToldEvenAfterACancelledCall(t *testing.T) {
+	s := user(t).serve("KERNEL=1", "WORKSPACE=w")
+	for id, name := range []string{"killed", "interrupted"} {
+		s.send(cell(id, fmt.Sprintf("import os, signal, time\nif %d == 0: signal.signal(2, lambda *_: os._exit(1))\nopen(%q, 'w'); time.sleep(600)", id, name)))
+		s.awaitFile("w/" + name)
+		s.send(object{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": object{"requestId": id}})
+	}
+	s.python("1").exits(0).says("variables were lost")
+	s.python("1").shows("1")
+}

@@ -32,8 +32,11 @@ type box struct {
 
 	booted  chan struct{}
 	bootErr error
-	cells   int   // that it has been given
 	memory  int64 // its cap, or 0
+
+	cells       int   // that it has been given
+	sources     []int // the sizes of those that are still in /cell
+	sourceBytes int
 
 	ended      chan struct{}
 	endedEvent step.Event

@@ -50,11 +50,19 @@ type clip struct {
 func (c *clip) Write(p []byte) (int, error) {
 	c.total += int64(len(p))
 	n := min(len(p), c.limit/2-len(c.head))
-	c.head, c.tail = append(c.head, p[:n]...), append(c.tail, p[n:]...)
+	c.head, c.tail = appendWithin(c.head, p[:n], c.limit/2), appendWithin(c.tail, p[n:], c.limit)
 	if keep := c.limit - c.limit/2; len(c.tail) > 2*keep {
 		c.tail = append(c.tail[:0], c.tail[len(c.tail)-keep:]...)
 	}
 	return len(p), nil
+}
+
+// appendWithin grows in long strides, where append would copy megabytes five times over. Memory that is not written to costs nothing.
+func appendWithin(to, p []byte, most int) []byte {
+	if needed := len(to) + len(p); needed > cap(to) && len(to) > 0 {
+		to = append(make([]byte, 0, max(needed, min(8*needed, most+bufferSize))), to...)
+	}
+	return append(to, p...)
 }
 
 func (c *clip) output() Output {

@@ -2,7 +2,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,7 +15,6 @@ import (
 
 	"kern/kern-mcp/internal/settings"
 	"kern/kern-mcp/internal/workspace"
-	"kern/lib/boxspec"
 	"kern/lib/boxstore"
 	"kern/lib/sibling"
 )
@@ -51,7 +49,7 @@ func New(s settings.Settings) (e *Engine, err error) {
 	if e.Workspace, err = workspace.Open(s.Workspace, s.WorkspaceMaxMB<<20); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(e.checkOwnFiles(), e.resolveMounts()); err != nil {
+	if err := e.admitPaths(); err != nil {
 		e.Workspace.Close()
 		return nil, err
 	}
@@ -82,39 +80,6 @@ func findKern() (string, error) {
 		return "", fmt.Errorf("KERN_BIN=%s is not an executable; give the path of kern, or unset it", name)
 	}
 	return filepath.Abs(path)
-}
-
-// checkOwnFiles refuses a workspace in which a cell could change what starts the next box.
-func (e *Engine) checkOwnFiles() error {
-	self, _ := os.Executable()
-	box, _ := sibling.Find("kern-box")
-	files := []string{self, box, e.kern}
-	if len(e.Settings.Profiles) > 0 {
-		config, _ := os.UserConfigDir()
-		files = append(files, cmp.Or(os.Getenv("KERN_CONFIG"), filepath.Join(config, "kern/kern.toml")))
-	}
-	for _, file := range files {
-		if file != "" && e.Workspace.Holds(file) {
-			return fmt.Errorf("the workspace %s is refused, since boxes could replace %s; choose a folder of its own", e.Workspace.Path, file)
-		}
-	}
-	return nil
-}
-
-func (e *Engine) resolveMounts() (err error) {
-	for i := range e.Settings.Mounts {
-		mount := &e.Settings.Mounts[i]
-		if e.Workspace.Holds(mount.Source) {
-			return fmt.Errorf("the mount %s is inside the workspace, where a cell could replace it with a link; keep it elsewhere", mount.Source)
-		}
-		if target := filepath.Clean(mount.Target); target == workspace.Mount || boxspec.Within(target, cellDir) {
-			return fmt.Errorf("a mount cannot be at %s, which the sandbox uses; choose another path", mount.Target)
-		}
-		if mount.Source, err = boxspec.HostPath(mount.Source); err != nil {
-			return fmt.Errorf("mounts: %w", err)
-		}
-	}
-	return nil
 }
 
 // Close ends every box and removes the temporary files.

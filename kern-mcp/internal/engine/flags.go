@@ -137,7 +137,7 @@ func (e *Engine) sealVolumes(targets []string) (flags []string) {
 	s := &e.Settings
 	own := map[string]bool{workspace.Mount: true, cellDir: true, "/tmp": s.TmpfsMB > 0, depsDir: s.Setup != ""}
 	for _, mount := range s.Mounts {
-		own[filepath.Clean(mount.Target)] = true
+		own[mount.Target] = true
 	}
 	for _, target := range targets {
 		if target = filepath.Join("/", target); !own[target] {

@@ -121,9 +121,6 @@ func (p *pool) takeImporter(code string) *box {
 	if p.importer.names == nil { // another cell was quicker
 		return nil
 	}
-	if p.importer = (importer{}); isClosed(b.ended) {
-		go b.discard()
-		return nil
-	}
+	p.importer = importer{}
 	return b
 }

@@ -17,6 +17,7 @@ type Kernel struct {
 	mu        sync.Mutex // held for a whole cell
 	box       *box
 	stopGuard func() // threads of earlier cells go on between calls
+	lost      bool   // the variables are, and no reply has said so
 	closed    bool
 }
 
@@ -43,8 +44,7 @@ func (k *Kernel) Run(ctx context.Context, r Request) (*Result, error) {
 	defer e.pool.occupy()()
 
 	log := e.Workspace.Watch()
-	notes, err := k.revive(ctx)
-	if err != nil {
+	if err := k.revive(ctx); err != nil {
 		log.Finish()
 		return nil, err
 	}
@@ -61,7 +61,10 @@ func (k *Kernel) Run(ctx context.Context, r Request) (*Result, error) {
 	if err != nil {                                         // nobody hears this result, so the next one tells of any loss
 		return nil, err
 	}
-	result.Notes = append(notes, result.Notes...)
+	if k.lost {
+		const note = "the interpreter had ended since the last reply, and its variables were lost; this cell ran in a new one"
+		result.Notes, k.lost = append([]string{note}, result.Notes...), false
+	}
 	if isClosed(b.ended) {
 		result.Notes = append(result.Notes, "the interpreter has ended and its variables are lost; the next cell gets a new one")
 		k.drop()
@@ -72,18 +75,18 @@ func (k *Kernel) Run(ctx context.Context, r Request) (*Result, error) {
 }
 
 // revive leaves the kernel with a live box, and no guard.
-func (k *Kernel) revive(ctx context.Context) (notes []string, err error) {
+func (k *Kernel) revive(ctx context.Context) (err error) {
 	if k.box != nil {
 		k.stopGuard()
 		k.box.resume()
-		if k.stopGuard = func() {}; !isClosed(k.box.ended) && k.box.killedFor() == "" {
-			return nil, nil
+		if k.stopGuard = func() {}; !isClosed(k.box.ended) && k.box.killedFor() == "" && !k.box.hasLostMount(k.engine.Settings.Mounts) {
+			return nil
 		}
-		notes = []string{"the interpreter had ended since the last reply, and its variables were lost; this cell ran in a new one"}
+		k.lost = true
 		k.drop()
 	}
 	k.box, err = k.engine.pool.take(ctx, python, "")
-	return notes, err
+	return err
 }
 
 func (k *Kernel) drop() {

@@ -77,9 +77,7 @@ func (b *box) send(r *Request) error {
 	name := fmt.Sprint(b.cells, b.kind.suffix)
 	code := strings.TrimPrefix(r.Code, "\ufeff")
 	if b.kind.awaitsCell {
-		if b.cells > keptCells {
-			b.remove(fmt.Sprint(b.cells-keptCells, b.kind.suffix))
-		}
+		b.keepSource(len(code))
 		if err := b.put(name, code); err != nil {
 			return err
 		}
@@ -107,5 +105,17 @@ func (b *box) send(r *Request) error {
 	return b.release()
 }
 
-// keptCells is how many cells of a kernel keep their source, for tracebacks.
-const keptCells = 1000
+// A kernel keeps the source of its latest cells, for tracebacks, in part of /cell.
+const (
+	keptCells = 1000
+	keptBytes = maxCodeBytes
+)
+
+// keepSource counts the newest cell, and removes the oldest ones until it fits.
+func (b *box) keepSource(size int) {
+	b.sources, b.sourceBytes = append(b.sources, size), b.sourceBytes+size
+	for len(b.sources) > keptCells || b.sourceBytes > keptBytes {
+		b.remove(fmt.Sprint(b.cells-len(b.sources)+1, b.kind.suffix))
+		b.sources, b.sourceBytes = b.sources[1:], b.sourceBytes-b.sources[0]
+	}
+}

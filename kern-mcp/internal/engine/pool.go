@@ -75,14 +75,18 @@ func (p *pool) tend() {
 
 // take returns a box that is ready for a cell. With no code to go by, it has imported nothing.
 func (p *pool) take(ctx context.Context, k *kind, code string) (*box, error) {
+	var waiting *box
 	if k == python {
-		if b := p.takeImporter(code); b != nil {
-			return b, nil
-		}
+		waiting = p.takeImporter(code)
+	}
+	if waiting == nil {
+		waiting = p.next(k)
 	}
 	// A waiting box may have been stopped, or have started at a bad moment, so only a new one's failure counts.
-	if b := p.next(k); b != nil {
-		if b, err := await(ctx, b); err == nil || ctx.Err() != nil {
+	if waiting != nil {
+		if b, err := await(ctx, waiting); err == nil && b.isOutdated(p.engine.Settings.Mounts) {
+			go b.discard()
+		} else if err == nil || ctx.Err() != nil {
 			return b, err
 		}
 	}

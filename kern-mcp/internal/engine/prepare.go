@@ -76,7 +76,7 @@ func (e *Engine) Ready(ctx context.Context) error {
 	a := e.attempt()
 	select {
 	case <-a.done:
-		return cmp.Or(e.life.Err(), a.err) // closing the engine is no failure of the image
+		return cmp.Or(e.life.Err(), e.Workspace.Check(), a.err) // closing the engine is no failure of the image
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
@@ -30,6 +31,21 @@ func imageBlock(data []byte) (block object, caption string, err error) {
 		return nil, "", errNoImage
 	case len(data) > maxImageBytes || max(config.Width, config.Height) > maxImageSide:
 		return nil, "", fmt.Errorf("it is over %d KiB or %d pixels a side; make a smaller one", maxImageBytes>>10, maxImageSide)
+	case !isWhole(format, data):
+		return nil, "", errors.New("the image is cut short; write it again, and close the file")
 	}
 	return object{"type": "image", "mimeType": "image/" + format, "data": data}, caption, nil
+}
+
+// isWhole looks for the end that a format has, which costs far less than decoding.
+func isWhole(format string, data []byte) bool {
+	switch format {
+	case "png":
+		return bytes.Contains(data, []byte("IEND\xae\x42\x60\x82"))
+	case "jpeg":
+		return bytes.Contains(data, []byte("\xff\xd9"))
+	case "gif":
+		return bytes.HasSuffix(bytes.TrimRight(data, "\x00\r\n"), []byte("\x00;"))
+	}
+	return int64(binary.LittleEndian.Uint32(data[4:])) <= int64(len(data)-8)
 }

@@ -15,6 +15,7 @@ import (
 
 // A Call is one request.
 type Call struct {
+	ID     jsonrpc2.ID
 	Method string
 	Params json.RawMessage // never empty
 	Done   chan struct{}   // closed after the reply, or in place of one
@@ -27,9 +28,16 @@ type Call struct {
 func (c *Call) ForbidNullIDs(forbid bool) { c.stream.noNullID = forbid }
 
 // Notify sends a notification.
-func (c *Call) Notify(method string, params any) {
+func (c *Call) Notify(method string, params any) { c.stream.send(notification(method, params)) }
+
+// NotifyRaw sends a notification and, after its line, bytes that are no JSON. params must tell how many.
+func (c *Call) NotifyRaw(method string, params any, raw string) {
+	c.stream.sendRaw(notification(method, params), raw)
+}
+
+func notification(method string, params any) []byte {
 	line, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "method": method, "params": params}) // of this program's own values
-	c.stream.send(line)
+	return line
 }
 
 // A Handler gets the requests in order and must not wait. It returns a result or, for slow work, a Later.
@@ -83,7 +91,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, patient bool, handl
 }
 
 func (s *server) Handle(_ context.Context, conn *jsonrpc2.Conn, request *jsonrpc2.Request) {
-	call := &Call{Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn, stream: s.stream}
+	call := &Call{ID: request.ID, Method: request.Method, Params: json.RawMessage("{}"), Done: make(chan struct{}), conn: conn, stream: s.stream}
 	if request.Params != nil && string(*request.Params) != "null" {
 		call.Params = *request.Params
 	}
@@ -123,7 +131,7 @@ func (s *server) begin(id jsonrpc2.ID, call *Call) (any, error) {
 	s.mu.Unlock()
 	if taken {
 		return nil, Refuse(jsonrpc2.CodeInvalidRequest, "a request with this id is still being served")
-	} else if count >= maxPending && call.Method != "ping" {
+	} else if count >= maxPending && call.Method != "ping" && call.Method != "ack" { // the waiting ones may depend on these
 		return nil, Refuse(jsonrpc2.CodeInternalError, "%d requests are waiting already; wait for their replies", maxPending)
 	}
 	return s.handle(call)

@@ -224,6 +224,15 @@ func (s *stream) send(line []byte) {
 	s.write(line)
 }
 
+func (s *stream) sendRaw(line []byte, raw string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write(line)
+	if _, err := io.WriteString(s.out, raw); err != nil {
+		s.onBroken()
+	}
+}
+
 func (s *stream) write(line []byte) {
 	if _, err := s.out.Write(append(line, '\n')); err != nil {
 		s.onBroken()

@@ -21,6 +21,7 @@ import (
 // A Server's Handle is an rpc.Handler.
 type Server struct {
 	engine  *engine.Engine
+	raw     bool // the SDK takes long output outside JSON
 	kernels map[int]*kernel
 	windows sync.Map // of each stream's number, a channel with a token for each notification not yet acknowledged
 }
@@ -33,12 +34,14 @@ type kernel struct {
 	lastCall <-chan struct{}
 }
 
-// NewServer serves e.
-func NewServer(e *engine.Engine) *Server { return &Server{engine: e, kernels: map[int]*kernel{}} }
+// NewServer serves e. With raw, a long stdout or stderr precedes its reply as it is, since JSON would take most of the call's time.
+func NewServer(e *engine.Engine, raw bool) *Server {
+	return &Server{engine: e, raw: raw, kernels: map[int]*kernel{}}
+}
 
 // params has those of every method.
 type params struct {
-	Code     string   `json:"code"`
+	Code     *string  `json:"code"`
 	Language string   `json:"language"`
 	Argv     []string `json:"argv"`
 	Stdin    []byte   `json:"stdin"`
@@ -153,7 +156,12 @@ type result struct {
 }
 
 func (s *Server) run(call *rpc.Call, p *params) (any, error) {
-	request := engine.Request{Code: p.Code, Language: p.Language, Argv: p.Argv, Stdin: bytes.NewReader(p.Stdin)}
+	request := engine.Request{Language: p.Language, Argv: p.Argv, Stdin: bytes.NewReader(p.Stdin)}
+	if p.Code != nil {
+		request.Code = *p.Code
+	} else if p.Argv == nil {
+		return nil, rpc.BadParams("the code must be a string")
+	}
 	if p.TimeoutS != nil {
 		if err := settings.CheckTimeout(*p.TimeoutS); err != nil {
 			return nil, rpc.BadParams("timeout_s: %v", err)
@@ -174,7 +182,8 @@ func (s *Server) run(call *rpc.Call, p *params) (any, error) {
 			if p.ForModel {
 				content = mcp.Content(r)
 			}
-			return result{r.Stdout.String(), r.Stderr.String(), r.Stdout.Omitted+r.Stderr.Omitted > 0, r.ExitCode, r.Fault, r.FaultDetail,
+			stdout, stderr := s.inline(call, "stdout", r.Stdout), s.inline(call, "stderr", r.Stderr)
+			return result{stdout, stderr, r.Stdout.Omitted+r.Stderr.Omitted > 0, r.ExitCode, r.Fault, r.FaultDetail,
 				r.Displays, r.Files, r.Notes, float64(r.Duration.Microseconds()) / 1000, content}, nil
 		}
 	}
@@ -183,6 +192,18 @@ func (s *Server) run(call *rpc.Call, p *params) (any, error) {
 	}
 	k := s.kernel(p.Kernel)
 	return k.after(call, with(k.Run)), nil
+}
+
+const maxInline = 32 << 10
+
+// inline returns what the reply is to hold of a stream: nothing, if it has been sent ahead.
+func (s *Server) inline(call *rpc.Call, name string, output engine.Output) string {
+	text := output.String()
+	if !s.raw || len(text) <= maxInline {
+		return text
+	}
+	call.NotifyRaw("raw", map[string]any{"id": call.ID, "name": name, "size": len(text)}, text)
+	return ""
 }
 
 func (s *Server) openStream(ctx context.Context, call *rpc.Call, number int) func(string, []byte) {

@@ -100,10 +100,13 @@ func resolve(path string) (string, error) {
 }
 
 // Holds reports whether the way to a host path leads through the workspace, where a box could redirect it.
-func (w *Workspace) Holds(path string) bool {
+func (w *Workspace) Holds(path string) bool { return LeadsThrough(path, w.Path) }
+
+// LeadsThrough reports whether the way to a host path leads through a folder, whose own path has no link.
+func LeadsThrough(path, folder string) bool {
 	path, _ = filepath.Abs(path)
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if real, err := resolve(path); err == nil && boxspec.Within(real, w.Path) {
+		if real, err := resolve(path); err == nil && boxspec.Within(real, folder) {
 			return true
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // relative takes a path as a cell would write it. os.Root keeps links from leading out.
-func relative(name string) (string, error) {
+func (w *Workspace) relative(name string) (string, error) {
 	if boxspec.Within(name, Mount) {
 		name = "." + name[len(Mount):]
 	}
@@ -29,7 +29,7 @@ func relative(name string) (string, error) {
 	case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
 		return "", fmt.Errorf("%s is outside the workspace; give a path relative to %s", name, Mount)
 	default:
-		return clean, nil
+		return clean, w.Check()
 	}
 }
 
@@ -61,7 +61,7 @@ func kindOf(mode fs.FileMode) string {
 
 // Read opens a regular file, and returns its size.
 func (w *Workspace) Read(name string) (*os.File, int64, error) {
-	clean, err := relative(name)
+	clean, err := w.relative(name)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -83,7 +83,9 @@ func (w *Workspace) Read(name string) (*os.File, int64, error) {
 
 // Write creates or replaces a file, with its parents. After an error the old file is whole.
 func (w *Workspace) Write(name string, content io.Reader, size int64) error {
-	clean, err := relative(name)
+	w.busy.RLock()
+	defer w.busy.RUnlock()
+	clean, err := w.relative(name)
 	if err != nil {
 		return err
 	}
@@ -136,7 +138,7 @@ type Entry struct {
 // List returns what is below a folder, sorted by path, and whether that is all.
 // Past limit it leaves out the deepest entries, so that one large folder does not hide the rest.
 func (w *Workspace) List(name string, limit int) (entries []Entry, complete bool, err error) {
-	top, err := relative(name)
+	top, err := w.relative(name)
 	if err != nil {
 		return nil, false, err
 	}

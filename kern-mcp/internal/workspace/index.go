@@ -49,8 +49,22 @@ type entry struct {
 
 func (e entry) isFile() bool { return e.mode != 0 && e.mode&unix.S_IFMT != unix.S_IFDIR }
 
-// An inode counts once, however many names it has.
+// An inode's bytes count once, and each further name as an empty file does.
 type inode struct{ bytes, names int64 }
+
+func (n inode) cost() int64 { return n.bytes + max(0, n.names-1)*leastCharge }
+
+// size is the sum of the sizes of all files below f.
+func (f *folder) size() (bytes int64) {
+	for _, e := range f.entries {
+		if e.isFile() {
+			bytes += e.size
+		} else {
+			bytes += e.folder.size()
+		}
+	}
+	return bytes
+}
 
 func newIndex() *index {
 	return &index{notifier: newNotifier(), top: newFolder(nil, ""), inodes: map[identity]inode{}, logs: map[*Log]struct{}{}}
@@ -154,13 +168,13 @@ func (x *index) forget(f *folder, name string) {
 
 func (x *index) charge(id identity, names, bytes int64) {
 	node := x.inodes[id]
-	x.used -= node.bytes
+	x.used -= node.cost()
 	if node.names += names; node.names == 0 {
 		delete(x.inodes, id)
 		return
 	}
-	x.used += bytes
-	x.inodes[id] = inode{bytes, node.names}
+	node.bytes = bytes
+	x.used, x.inodes[id] = x.used+node.cost(), node
 }
 
 // countDepth charges once for any number of folders that are too deep, so that the sum cannot overflow.

@@ -20,11 +20,13 @@ func (w *Workspace) checkOutside(archive string) error {
 	if w.Holds(archive) {
 		return fmt.Errorf("the snapshot %s is inside the workspace; keep it elsewhere", archive)
 	}
-	return nil
+	return w.Check()
 }
 
 // Snapshot writes the workspace to a tar file on the host. Sockets are left out.
 func (w *Workspace) Snapshot(archive string) error {
+	w.busy.RLock()
+	defer w.busy.RUnlock()
 	if err := w.checkOutside(archive); err != nil {
 		return err
 	}
@@ -32,7 +34,7 @@ func (w *Workspace) Snapshot(archive string) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(w.pack(file), file.Close()); err == nil {
+	if err = cmp.Or(w.pack(file), file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), archive)
 	}
 	if err != nil {
@@ -47,14 +49,33 @@ func (w *Workspace) pack(to io.Writer) error {
 	buffered := bufio.NewWriterSize(to, 256<<10)
 	stream := tar.NewWriter(buffered)
 	packer := tarcopy.Packer{Writer: stream, Skipped: func(string, string) {}}
+	if w.Cap > 0 {
+		growth := w.Growth()
+		packer.Writer = &boundedWriter{stream, w.listed + max(0, growth) + w.Cap}
+	}
 	for i := 0; err == nil && i < len(names); i++ {
 		err = packer.Pack(w.fd(), names[i], names[i])
 	}
 	return cmp.Or(err, stream.Close(), buffered.Flush())
 }
 
+// A boundedWriter keeps sparse files, which cost a cell nothing, from filling the host's disk with their holes.
+type boundedWriter struct {
+	*tar.Writer
+	room int64
+}
+
+func (b *boundedWriter) WriteHeader(header *tar.Header) error {
+	if b.room -= header.Size; b.room < 0 {
+		return fmt.Errorf("with %q, the holes in sparse files come to more than the workspace's cap, and a snapshot has to fill them; delete such files first", header.Name)
+	}
+	return b.Writer.WriteHeader(header)
+}
+
 // Restore makes the workspace hold just what a snapshot does. If the snapshot is bad, nothing changes.
 func (w *Workspace) Restore(archive string) error {
+	w.busy.Lock()
+	defer w.busy.Unlock()
 	if err := w.checkOutside(archive); err != nil {
 		return err
 	}

@@ -26,9 +26,12 @@ type Workspace struct {
 	mode   uint32 // the owner's permissions, as they were found
 	device uint64
 
+	busy sync.RWMutex // shared by writes and snapshots, so that neither a restore nor the end finds one half done
+
 	mu       sync.Mutex
 	index    *index // nil until it is first needed
 	baseline int64
+	listed   int64 // the sum of the files' sizes at that time, holes included
 }
 
 // Open takes the folder at path, which it creates if need be, or a temporary one if path is empty.
@@ -67,8 +70,18 @@ func (w *Workspace) open() (err error) {
 
 func (w *Workspace) fd() int { return int(w.dir.Fd()) }
 
-// Close removes the private folder, and with it a temporary workspace. No box may be left.
+// Check fails once the host has moved or removed the folder, since new boxes go by its path and all else by a descriptor.
+func (w *Workspace) Check() error {
+	opened, _ := w.dir.Stat()
+	if named, _ := os.Lstat(w.Path); !os.SameFile(opened, named) {
+		return errors.New("the workspace has been moved or removed on the host; put it back, or start the sandbox again")
+	}
+	return nil
+}
+
+// Close removes the private folder, and with it a temporary workspace. No box may be left, and no write begins after it.
 func (w *Workspace) Close() error {
+	w.busy.Lock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.index != nil {
@@ -94,7 +107,7 @@ func (w *Workspace) sync() {
 	}
 	w.index = newIndex()
 	w.index.update(w.fd())
-	w.baseline = w.index.used
+	w.baseline, w.listed = w.index.used, w.index.top.size()
 }
 
 // Growth is by how many bytes the workspace has grown since it was first looked at.

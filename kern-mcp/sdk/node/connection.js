@@ -16,7 +16,7 @@ export class SandboxError extends Error {
 /**
  * @typedef {(name: "stdout" | "stderr", text: string) => unknown} OnOutput
  * @typedef {{code: number, message: string, data: number}} Failure
- * @typedef {{resolve: (result: any) => void, reject: (error: unknown) => void, output: (name: "stdout" | "stderr", text: string) => void}} Waiter
+ * @typedef {{resolve: (result: any) => void, reject: (error: unknown) => void, output: (name: "stdout" | "stderr", text: string) => void, ahead: Record<string, string>}} Waiter
  */
 
 /** @param {Failure} failure */
@@ -26,12 +26,13 @@ function errorOf({ code, message, data }) {
 }
 
 /**
- * JSON would turn a number that is not finite into null, and so into the default.
+ * JSON would turn a number that is not finite into null, and a Map into an empty object, and so either into the default.
  * @param {unknown} message
  */
 function encode(message) {
   return JSON.stringify(message, (key, value) => {
     if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`${key} is ${value}; give a finite number`);
+    if (value instanceof Map || value instanceof Set) throw new TypeError(`${key} is a ${value.constructor.name}; give a plain object or an array`);
     return value;
   });
 }
@@ -44,6 +45,8 @@ export class Connection {
   #waiting = new Map();
   /** @type {Buffer[]} */
   #partial = [];
+  /** @type {{id: number, name: string, size: number} | undefined} a long stream, which comes before its reply and is no JSON; size is what is left */
+  #raw;
   #ended = "";
 
   /** @param {Record<string, unknown>} options */
@@ -51,7 +54,7 @@ export class Connection {
     const carried = fileURLToPath(new URL(`bin/linux-${process.arch}/kern-mcp`, import.meta.url));
     // In a session of its own it outlasts a Ctrl-C that the program handles. It ends when its input does.
     this.#child = spawn(existsSync(carried) ? carried : "kern-mcp", [], {
-      env: { ...process.env, _KERN_SDK_OPTIONS: encode(options) },
+      env: { ...process.env, _KERN_SDK_OPTIONS: encode(options), _KERN_SDK_RAW: "1" },
       stdio: ["pipe", "pipe", "inherit"],
       detached: true,
     });
@@ -107,6 +110,7 @@ export class Connection {
         // Each piece of output waits for the callback to be done with the last, and the result for them all.
         let handled = Promise.resolve();
         this.#waiting.set(id, {
+          ahead: {},
           resolve: (result) => void handled.then(() => resolve(result)),
           reject,
           output: (name, text) => {
@@ -152,13 +156,29 @@ export class Connection {
 
   /** @param {Buffer} chunk */
   #read(chunk) {
-    for (let end; (end = chunk.indexOf(10)) >= 0; chunk = chunk.subarray(end + 1)) {
-      const { id, params, result, error } = JSON.parse(Buffer.concat([...this.#partial, chunk.subarray(0, end)]).toString());
-      this.#partial = [];
-      if (params) this.#waiting.get(params.stream)?.output(params.name, params.text);
-      else if (error) this.#waiting.get(id)?.reject(errorOf(error));
-      else this.#waiting.get(id)?.resolve(result);
+    while (chunk.length > 0) {
+      const raw = this.#raw;
+      const size = raw ? Math.min(raw.size, chunk.length) : chunk.indexOf(10) + 1 || chunk.length;
+      const isWhole = raw ? (raw.size -= size) === 0 : chunk[size - 1] === 10;
+      this.#partial.push(chunk.subarray(0, size));
+      chunk = chunk.subarray(size);
+      if (isWhole) this.#take(Buffer.concat(this.#partial.splice(0)).toString());
     }
-    if (chunk.length > 0) this.#partial.push(chunk);
+  }
+
+  /** @param {string} text a line, or the stream that the last one announced */
+  #take(text) {
+    if (this.#raw) {
+      const waiter = this.#waiting.get(this.#raw.id);
+      if (waiter) waiter.ahead[this.#raw.name] = text;
+      this.#raw = undefined;
+      return;
+    }
+    const { id, method, params, result, error } = JSON.parse(text);
+    const waiter = this.#waiting.get(params?.stream ?? id);
+    if (method === "raw") this.#raw = params;
+    else if (params) waiter?.output(params.name, params.text);
+    else if (error) waiter?.reject(errorOf(error));
+    else waiter?.resolve(result && Object.assign(result, waiter.ahead));
   }
 }

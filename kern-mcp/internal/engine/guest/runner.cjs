@@ -67,10 +67,12 @@ function scriptError(source, filename) {
  * @param {string} source
  */
 async function runAsModule(source) {
-  // If the last line is a whole expression, it can be the default export; if not, the module does not parse.
+  // If the last line is a whole expression, it can be exported. If it is less or more, or the end of a string, the module does not parse.
   const start = source.trimEnd().lastIndexOf("\n") + 1;
   const canShow = /^[^\s([`+\-/.]/.test(source.slice(start)) && !/^(async\s+)?(function|class)\b/.test(source.slice(start));
-  const sources = { "file:///workspace/[cell]": source, "file:///workspace/[cell]?": `${source.slice(0, start)}export default ${source.slice(start)}` };
+  const last = source.slice(start).trimEnd().replace(/;\s*(\/\/[^"'`]*)?$/, "");
+  const exporting = `export { kern$last };${source.slice(0, start)}const kern$last = (${last}\n);`;
+  const sources = { "file:///workspace/[cell]": source, "file:///workspace/[cell]?": exporting };
   const hooks = `const sources = ${JSON.stringify(sources)};
     export const resolve = (url, context, next) => (url in sources ? { url, shortCircuit: true } : next(url, context));
     export const load = (url, context, next) =>
@@ -78,7 +80,7 @@ async function runAsModule(source) {
   require("node:module").register(`data:text/javascript,${encodeURIComponent(hooks)}`);
   const [plain, showing] = Object.keys(sources);
   try {
-    if (canShow) return await showLast((await import(showing)).default);
+    if (canShow) return await showLast((await import(showing)).kern$last);
   } catch (error) {
     if (Symbol.for("kern.started") in globalThis || !(error instanceof SyntaxError)) throw error;
   }

@@ -30,13 +30,24 @@ requests = os.open("/cell/requests", os.O_RDONLY)
 events = os.open("/cell/events", os.O_WRONLY)
 event_lock = _thread.allocate_lock()
 in_cell = False
+emitter = 0  # the thread that is writing an event
+interrupt_is_due = False
 
 
 def emit(event: bytes) -> None:
+    """Puts off an interrupt, since the engine would take what follows half an event for the rest of it."""
+    global emitter, interrupt_is_due
     with event_lock:
-        rest = memoryview(event)
-        while rest:
-            rest = rest[write(events, rest) :]
+        emitter = _thread.get_ident()
+        try:
+            rest = memoryview(event)
+            while rest:
+                rest = rest[write(events, rest) :]
+        finally:
+            emitter = 0
+        if interrupt_is_due:
+            interrupt_is_due = False
+            raise KeyboardInterrupt
 
 
 def show(forms: "dict[str, bytes]") -> None:
@@ -55,7 +66,10 @@ rich = load_rich()
 
 
 def interrupt(_number: int, _frame: "FrameType | None") -> None:
-    if in_cell:
+    global interrupt_is_due
+    if in_cell and emitter == _thread.get_ident():
+        interrupt_is_due = True
+    elif in_cell:
         raise KeyboardInterrupt
 
 

@@ -47,6 +47,7 @@ test("a box that cannot start, and bad calls, reject", async (t) => {
   await assert.rejects(Sandbox.open({ workspace: "/etc" }), /is refused/);
   await assert.rejects(Sandbox.open({ memory_mb: 100 }), /no option memory_mb/);
   await assert.rejects(Sandbox.open({ memoryMb: NaN }), /finite/);
+  await assert.rejects(Sandbox.open({ env: new Map([["A", "1"]]) }), /env is a Map/);
   assert.throws(() => new Sandbox({}), /Sandbox.open/);
   const sandbox = await open(t);
   await assert.rejects(sandbox.runCode("1", { timeout: 1 }), /no option timeout/);
@@ -64,6 +65,15 @@ test("options, arguments and stdin", async (t) => {
   assert.equal(r.stdout, "mounted\npiped\nkept a  $b\n");
   assert.match(r.stderr, /Read-only/);
   assert.equal((await sandbox.run(["seq", "1000"])).truncated, true);
+});
+
+test("long output", async (t) => {
+  const sandbox = await open(t);
+  const both = async (n) => {
+    const r = await sandbox.runCode(`import os; print('${n}€\\n' * 200_000, end=''); os.write(2, b'\\xff' + bytes(40_000));`);
+    return r.stdout === `${n}€\n`.repeat(200_000) && r.stderr === `\ufffd${"\0".repeat(40_000)}`;
+  };
+  assert.deepEqual(await Promise.all([0, 1, 2].map(both)), [true, true, true]);
 });
 
 test("files and snapshots", async (t) => {

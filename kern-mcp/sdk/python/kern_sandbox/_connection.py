@@ -33,7 +33,7 @@ def environment(options: Options) -> dict[str, str]:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"there is no option {unknown[0]!r}; the options are {', '.join(Options.__annotations__)}")
     given = {name: value for name, value in options.items() if value is not None}
-    return {**os.environ, "_KERN_SDK_OPTIONS": _encode(given)}
+    return {**os.environ, "_KERN_SDK_OPTIONS": _encode(given), "_KERN_SDK_RAW": "1"}
 
 
 def _encode(value: object) -> str:
@@ -113,14 +113,21 @@ class Connection:
             self._input.flush()
 
     def _read(self) -> None:
+        ahead: dict[int, dict[str, str]] = {}  # long streams, which come before their reply and are no JSON
         with cast(IO[bytes], self._process.stdout) as output:
             for line in output:
                 if not line.endswith(b"\n"):
                     break
                 message = json.loads(line)
-                if "method" in message:
-                    self._deliver(self._waiting.get(message["params"]["stream"]), message)
+                params = message.get("params")
+                if message.get("method") == "raw":
+                    ahead = {number: streams for number, streams in ahead.items() if number in self._waiting}
+                    ahead.setdefault(params["id"], {})[params["name"]] = output.read(params["size"]).decode(errors="replace")
+                elif params:
+                    self._deliver(self._waiting.get(params["stream"]), message)
                 else:
+                    if streams := ahead.pop(message.get("id"), None):
+                        message["result"].update(streams)
                     self._deliver(self._waiting.pop(message.get("id"), None), message)
         code = self._process.wait()
         self._ended = self._ended or f"kern-mcp has ended, with code {code}"

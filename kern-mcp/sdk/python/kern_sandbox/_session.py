@@ -5,7 +5,7 @@ import contextlib
 import os
 import queue
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -46,8 +46,10 @@ class Session:
         with self.connection.call(method, params, messages.put, stream=bool(on_stdout or on_stderr)):
             while "method" in (message := messages.get()):
                 output = message["params"]
-                if callback := on_stdout if output["name"] == "stdout" else on_stderr:
-                    callback(output["text"])
+                callback = on_stdout if output["name"] == "stdout" else on_stderr
+                if callback and isinstance(pending := callback(output["text"]), Coroutine):
+                    pending.close()
+                    raise TypeError("the callback is a coroutine, which nothing here would run; use AsyncSandbox")
                 self.connection.tell("ack", stream=output["stream"])
         return outcome(message)
 

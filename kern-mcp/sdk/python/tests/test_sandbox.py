@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import signal
@@ -78,6 +79,8 @@ frame.plot();
         sandbox = self.open()
         self.assertRaisesRegex(SandboxError, "perl", sandbox.run_code, "1", "perl")
         self.assertRaisesRegex(ValueError, "timeout_s", sandbox.run_code, "1", timeout_s=0)
+        self.assertRaisesRegex(ValueError, "string", sandbox.run_code, None)
+        self.assertRaisesRegex(TypeError, "AsyncSandbox", sandbox.run_code, "print()", on_stdout=asyncio.Queue().put)
         self.assertRaisesRegex(TypeError, "list of words", sandbox.run, "ls -l")
         self.assertRaisesRegex(SandboxError, "argv", sandbox.run, [])
         self.assertRaisesRegex(ValueError, "write_file", sandbox.run, ["cat"], stdin=bytes(50 << 20))
@@ -115,6 +118,72 @@ os.environ["ONE"], os.environ["TWO"], os.getuid(), os.access("/data", os.W_OK), 
         r = sandbox.run_code("print('a' * 500 + 'z' * 499)")
         self.assertEqual((r.stdout, r.truncated), ("a" * 50 + "\n[kern: 900 bytes left out]\n" + "z" * 49 + "\n", True))
         self.assertEqual(sandbox.run(["nproc"]).stdout, "1\n")
+
+    def test_a_writable_mount_cannot_hold_what_the_next_box_gets(self):
+        project = self.folder()
+        (project / "inner").mkdir()
+        writable = Mount(project, "/src", writable=True)
+        for options in [
+            {"mounts": [writable], "workspace": project / "inner"},
+            {"mounts": [Mount(project / "inner", "/inner"), writable]},
+            {"mounts": [Mount(tempfile.gettempdir(), "/scratch", writable=True)], "workspace": Path.home() / "apart"},
+        ]:
+            with self.subTest(options), self.assertRaisesRegex(SandboxError, "boxes could replace"):
+                Sandbox(**options)
+        self.open(mounts=[Mount(project, "/src")], workspace=project / "inner")
+        self.open(mounts=[writable, Mount(project, "/again")])
+
+    def test_a_box_started_ahead_has_the_mounts_of_now(self):
+        host = self.folder()
+        (host / "config").write_text("old")
+        (host / "data").mkdir()
+        (host / "data/f").write_text("mounted")
+        sandbox = self.open(prewarm=1, mounts=[Mount(host / "config", "/config"), Mount(host / "data", "/workspace/data")])
+        both, kernel = "print(open('/config').read(), open('data/f').read())", sandbox.kernel()
+        self.assertEqual(kernel.run_code(both).stdout, "old mounted\n")
+        time.sleep(0.5)
+        (host / "draft").write_text("new")
+        (host / "draft").rename(host / "config")
+        self.assertEqual(sandbox.run_code(both).stdout, "new mounted\n")
+        self.assertEqual(kernel.run_code("1").notes, [])
+        time.sleep(0.5)
+        sandbox.snapshot(host / "snapshot.tar")
+        sandbox.restore(host / "snapshot.tar")
+        self.assertEqual(sandbox.run_code(both).stdout, "new mounted\n")
+        r = kernel.run_code(both)
+        self.assertEqual(r.stdout, "new mounted\n")
+        self.assertIn("variables were lost", r.notes[0])
+
+    def test_long_output(self):
+        sandbox = self.open()
+
+        def both(n):
+            r = sandbox.run_code(f"import os; print('{n}€\\n' * 200_000, end=''); os.write(2, b'\\xff' + bytes(40_000));")
+            return r.stdout == f"{n}€\n" * 200_000 and r.stderr == "\ufffd" + "\0" * 40_000
+
+        with ThreadPoolExecutor(4) as pool:
+            self.assertEqual(list(pool.map(both, range(4))), [True] * 4)
+
+    def test_a_snapshot_does_not_fill_the_disk_with_holes(self):
+        sandbox, archive = self.open(workspace_max_mb=10), self.folder() / "snapshot.tar"
+        sandbox.run_code("truncate -s 8M 1; head -c 8M /dev/zero >full", "sh")
+        sandbox.snapshot(archive)
+        whole = archive.stat().st_size
+        sandbox.run_code("truncate -s 8M 2 3 4", "sh")
+        self.assertRaisesRegex(SandboxError, "sparse", sandbox.snapshot, archive)
+        self.assertEqual([path.stat().st_size for path in archive.parent.iterdir()], [whole])
+
+    def test_closing_waits_for_a_restore(self):
+        kept, archive = self.folder(), self.folder() / "snapshot.tar"
+        for number in range(3000):
+            (kept / str(number)).touch()
+        sandbox, names = self.open(workspace=kept), set(os.listdir(kept))
+        sandbox.snapshot(archive)
+        with ThreadPoolExecutor(1) as pool:
+            restoring = pool.submit(sandbox.restore, archive)
+            self.eventually(lambda: restoring.done() or set(os.listdir(kept)) != names)
+            sandbox.close()
+        self.assertTrue(set(os.listdir(kept)) == names)
 
     def test_setup(self):
         r = run_code("mine", "sh", setup="mkdir /deps/bin; echo echo installed >/deps/bin/mine; chmod +x /deps/bin/mine")
