@@ -67,9 +67,9 @@ func Busybox(t testing.TB) Layer {
 	t.Helper()
 	const path = "/bin/busybox"
 	program, err := os.ReadFile(path)
-	must(t, err)
+	Must(t, err)
 	applets, err := exec.Command(path, "--list").Output()
-	must(t, err)
+	Must(t, err)
 	layer := Layer{
 		Dir("bin", 0o755), Regular("bin/busybox", string(program), 0o755),
 		Dir("etc", 0o755),
@@ -92,11 +92,11 @@ func (layer Layer) Tar(t testing.TB) []byte {
 	writer := tar.NewWriter(&stream)
 	for _, file := range layer {
 		file.Size = int64(len(file.Content))
-		must(t, writer.WriteHeader(&file.Header))
+		Must(t, writer.WriteHeader(&file.Header))
 		_, err := writer.Write([]byte(file.Content))
-		must(t, err)
+		Must(t, err)
 	}
-	must(t, writer.Close())
+	Must(t, writer.Close())
 	return stream.Bytes()
 }
 
@@ -147,13 +147,6 @@ func (l *Login) Load(name string, config map[string]any, layers ...Layer) Result
 func encode(t testing.TB, value any) []byte {
 	t.Helper()
 	encoded, err := json.Marshal(value)
-	must(t, err)
+	Must(t, err)
 	return encoded
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -22,7 +22,7 @@ func (l *Login) WithPodman() *Login {
 	l.WriteFile(".config/containers/storage.conf", "[storage]\ndriver = \"overlay\"\n", 0o644)
 	l.WriteFile(".config/containers/containers.conf", podmanSettings, 0o644)
 	for _, dir := range []string{"run", "tmp"} {
-		must(l.t, os.Mkdir(l.Path(dir), 0o700))
+		Must(l.t, os.Mkdir(l.Path(dir), 0o700))
 		l.own(l.Path(dir))
 	}
 	l.Env = append(l.Env, "XDG_RUNTIME_DIR="+l.Path("run"), "TMPDIR="+l.Path("tmp"))

@@ -46,7 +46,7 @@ func (l *Login) Start(cmd *exec.Cmd) *Process {
 	l.t.Helper()
 	p := &Process{Cmd: cmd, t: l.t}
 	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
-	must(l.t, cmd.Start())
+	Must(l.t, cmd.Start())
 	return p
 }
 
@@ -54,20 +54,20 @@ func (l *Login) Start(cmd *exec.Cmd) *Process {
 func (l *Login) StartOnTerminal(cmd *exec.Cmd, rows, columns uint16) *Process {
 	l.t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	must(l.t, err)
+	Must(l.t, err)
 	l.t.Cleanup(func() { master.Close() })
-	must(l.t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	Must(l.t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	must(l.t, err)
+	Must(l.t, err)
 	slave, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(l.t, err)
+	Must(l.t, err)
 	defer slave.Close()
 	l.own(slave.Name())
 
 	p := &Process{Cmd: cmd, Terminal: master, t: l.t}
 	p.Resize(rows, columns)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = slave, slave, slave, true
-	must(l.t, cmd.Start())
+	Must(l.t, cmd.Start())
 	p.drained.Go(func() { master.WriteTo(&p.stdout) })
 	return p
 }
@@ -75,14 +75,14 @@ func (l *Login) StartOnTerminal(cmd *exec.Cmd, rows, columns uint16) *Process {
 // Resize changes the size of the terminal.
 func (p *Process) Resize(rows, columns uint16) {
 	p.t.Helper()
-	must(p.t, unix.IoctlSetWinsize(int(p.Terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}))
+	Must(p.t, unix.IoctlSetWinsize(int(p.Terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}))
 }
 
 // Type sends keys to the terminal.
 func (p *Process) Type(keys string) *Process {
 	p.t.Helper()
 	_, err := p.Terminal.WriteString(keys)
-	must(p.t, err)
+	Must(p.t, err)
 	return p
 }
 
@@ -101,7 +101,7 @@ func (p *Process) Await(text string) *Process {
 // Signal signals the process.
 func (p *Process) Signal(signal syscall.Signal) *Process {
 	p.t.Helper()
-	must(p.t, p.Process.Signal(signal))
+	Must(p.t, p.Process.Signal(signal))
 	return p
 }
 

@@ -41,14 +41,14 @@ func (r *Registry) Twin(auth, tls map[string]any) *Registry {
 	}
 	dir := t.TempDir()
 	configPath := filepath.Join(dir, "config.yml")
-	must(t, os.WriteFile(configPath, encode(t, config), 0o600))
+	Must(t, os.WriteFile(configPath, encode(t, config), 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
-	must(t, err)
+	Must(t, err)
 	defer log.Close()
 
 	server := exec.Command("docker-registry", "serve", configPath)
 	server.Stderr, server.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, server.Start())
+	Must(t, server.Start())
 	t.Cleanup(func() {
 		server.Process.Kill()
 		server.Wait()
@@ -72,7 +72,7 @@ func (r *Registry) Push(image Image, flags ...string) string {
 	name := r.Host + "/" + image.Name
 	image.Name = ""
 	archive := filepath.Join(r.t.TempDir(), "image.tar")
-	must(r.t, os.WriteFile(archive, Archive(r.t, image).Tar(r.t), 0o600))
+	Must(r.t, os.WriteFile(archive, Archive(r.t, image).Tar(r.t), 0o600))
 	Skopeo(r.t, slices.Concat([]string{"copy", "--dest-tls-verify=false"}, flags, []string{"docker-archive:" + archive, "docker://" + name})...)
 	return name
 }

@@ -30,6 +30,6 @@ func pathFrom(t testing.TB, name string, args ...string) string {
 	cmd := exec.Command(script(name), args...)
 	cmd.Stderr = os.Stderr
 	path, err := cmd.Output()
-	must(t, err)
+	Must(t, err)
 	return strings.TrimSpace(string(path))
 }

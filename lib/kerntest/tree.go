@@ -27,9 +27,9 @@ func ReadTree(t testing.TB, stream string) Tree {
 		if err == io.EOF {
 			return files
 		}
-		must(t, err)
+		Must(t, err)
 		content, err := io.ReadAll(entries)
-		must(t, err)
+		Must(t, err)
 		files[path.Clean("/"+header.Name)] = File{Header: *header, Content: string(content)}
 	}
 }
