@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kern/kern-compose/internal/plan"
+	"kern/lib/argfile"
 	"kern/lib/boxspec"
 )
 
@@ -57,7 +58,7 @@ func (s *Stack) Run(ctx context.Context, p *plan.Stack, service *plan.Service, o
 			return err
 		}
 	}
-	args, err := argsFile(s.boxArgs(b, o.Flags))
+	args, err := argfile.New(s.boxArgs(b, o.Flags))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"kern/kern-compose/internal/plan"
+	"kern/lib/argfile"
 	"kern/lib/boxstore"
 	"kern/lib/cli"
 )
@@ -121,9 +122,9 @@ func isBehind(m Member, needs []plan.Need, all tasks) bool {
 }
 
 func (s *Stack) create(subject string, b *blueprint) (m Member, event string, err error) {
-	args, err := argsFile(s.boxArgs(b, slices.Concat([]string{"--detach"}, b.Supervised)))
+	args, err := argfile.New(s.boxArgs(b, slices.Concat([]string{"--detach"}, b.Supervised)))
 	if err != nil {
-		return m, "", err
+		return m, "", fmt.Errorf("%s: %w", subject, err)
 	}
 	defer args.Close()
 	if err := s.run(subject, "kern-box", []string{"--args", "3"}, args); err != nil {

@@ -21,19 +21,12 @@ import (
 var toolSlots = make(chan struct{}, 16)
 
 // memoryFile takes no room on the disk and, unlike a pipe, needs nobody at its other end.
-func memoryFile(content string) (*os.File, error) {
+func memoryFile() (*os.File, error) {
 	fd, err := unix.MemfdCreate("kern-compose", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
-	file := os.NewFile(uintptr(fd), "memfd")
-	_, err = file.WriteAt([]byte(content), 0)
-	return file, err
-}
-
-// argsFile is for kern box --args, since a command line is public.
-func argsFile(args []string) (*os.File, error) {
-	return memoryFile(strings.Join(args, "\x00") + "\x00")
+	return os.NewFile(uintptr(fd), "memfd"), nil
 }
 
 // A tool is a sibling that changes the stack. It shares the stack's lock and is not ended with this
@@ -49,7 +42,7 @@ func (s *Stack) newTool(program string, args []string, files ...*os.File) (t too
 		return t, err
 	}
 	t.Cmd = exec.Command(path, args...)
-	t.said, err = memoryFile("")
+	t.said, err = memoryFile()
 	t.Stderr, t.ExtraFiles, t.SysProcAttr = t.said, append(files, s.lock), &syscall.SysProcAttr{Setpgid: true}
 	return t, err
 }

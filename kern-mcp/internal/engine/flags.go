@@ -13,6 +13,7 @@ import (
 
 	"kern/kern-mcp/internal/settings"
 	"kern/kern-mcp/internal/workspace"
+	"kern/lib/argfile"
 	"kern/lib/boxspec"
 	"kern/lib/imagestore"
 )
@@ -29,29 +30,25 @@ const (
 	maxTasks = 512
 )
 
-// envFile has the flags for the settings' variables, which the host's process list must not show.
-const envFile = "env"
-
-// boxCommand leaves out the image's entrypoint, since that may be anything.
+// boxCommand leaves out the image's entrypoint, since that may be anything, and keeps the variables out of the host's process list.
 func (e *Engine) boxCommand(flags, command []string) *exec.Cmd {
 	cmd := e.command(slices.Concat([]string{"box", "--args", "3", "--entrypoint", command[0]}, flags, []string{"--"}, command[1:])...)
-	env, err := os.Open(e.Workspace.Private.Path(envFile))
+	env, err := argfile.New(e.preparation.env)
 	cmd.ExtraFiles, cmd.Err = []*os.File{env}, cmp.Or(cmd.Err, err)
 	return cmd
 }
 
 // mountFlags take fields, so that a path may have any character.
 func mountFlags(kind, source, target string, writable bool) []string {
-	quote := func(field string) string { return `"` + strings.ReplaceAll(field, `"`, `""`) + `"` }
-	fields := fmt.Sprintf("type=%s,readonly=%t,%s", kind, !writable, quote("target="+target))
+	fields := []string{"type=" + kind, fmt.Sprint("readonly=", !writable), "target=" + target}
 	if source != "" {
-		fields += "," + quote("source="+source)
+		fields = append(fields, "source="+source)
 	}
-	return []string{"--mount", fields}
+	return []string{"--mount", boxspec.JoinFields(fields...)}
 }
 
 // commonFlags do not use the untrusted profile, whose memory cap would stand in where the settings ask for none.
-func (e *Engine) commonFlags() ([]string, error) {
+func (e *Engine) commonFlags() []string {
 	s, image := &e.Settings, e.preparation.image
 	ref, config := imagestore.HostImage, imagestore.Config{}
 	if image != nil {
@@ -75,19 +72,26 @@ func (e *Engine) commonFlags() ([]string, error) {
 	for _, mount := range s.Mounts {
 		flags = append(flags, mountFlags("bind", mount.Source, mount.Target, mount.Writable)...)
 	}
-	return append(flags, s.Profiles...), e.writeEnv(config)
+	return append(flags, s.Profiles...)
 }
 
-func (e *Engine) writeEnv(config imagestore.Config) error {
+func (e *Engine) envFlags() (flags []string) {
 	lines := []string{"HOME=/tmp", "PYTHONUTF8=1"}
 	if e.Settings.Setup != "" {
-		path := cmp.Or((&boxspec.Process{Env: config.Env}).Getenv("PATH"), boxspec.DefaultPath)
+		var inherited boxspec.Process
+		if image := e.preparation.image; image != nil {
+			inherited.Env = image.Config.Env
+		}
+		path := cmp.Or(inherited.Getenv("PATH"), boxspec.DefaultPath)
 		lines = append(lines, "PATH="+depsDir+"/bin:"+path, "PYTHONUSERBASE="+depsDir)
 	}
 	for name, value := range e.Settings.Env {
 		lines = append(lines, name+"="+value)
 	}
-	return os.WriteFile(e.Workspace.Private.Path(envFile), []byte("-e\x00"+strings.Join(lines, "\x00-e\x00")+"\x00"), 0o600)
+	for _, line := range lines {
+		flags = append(flags, "-e", line)
+	}
+	return flags
 }
 
 // defaultEnv gives the variables that the settings do not.
@@ -103,8 +107,7 @@ func (e *Engine) defaultEnv(variables ...string) (flags []string) {
 
 func (e *Engine) cellFlags() ([]string, error) {
 	s := &e.Settings
-	flags, err := e.commonFlags()
-	flags = append(flags, "--tmpfs", fmt.Sprint(cellDir, ":size=", cellDirBytes))
+	flags := append(e.commonFlags(), "--tmpfs", fmt.Sprint(cellDir, ":size=", cellDirBytes))
 	flags = append(flags, e.defaultEnv("PYTHONDONTWRITEBYTECODE=1",
 		"MPLBACKEND=agg", "MPLCONFIGDIR="+cellDir+"/matplotlib", "XDG_CACHE_HOME="+cellDir+"/cache")...)
 	if s.TmpfsMB > 0 {
@@ -119,8 +122,8 @@ func (e *Engine) cellFlags() ([]string, error) {
 	if len(s.EgressAllow) > 0 {
 		flags = append(flags, "--egress-allow", strings.Join(s.EgressAllow, ","))
 	}
-	if s.Setup == "" || err != nil {
-		return flags, err
+	if s.Setup == "" {
+		return flags, nil
 	}
 	modules, err := e.Workspace.Private.Folder("node_modules")
 	if err != nil {
@@ -167,13 +170,9 @@ func (e *Engine) hasProfile(kind string) bool {
 // setupFlags steer pip and npm to the dependency folder. The modules have a host
 // folder of their own, so that no package can make the source of a mount a link.
 func (e *Engine) setupFlags() ([]string, error) {
-	flags, err := e.commonFlags()
-	if err != nil {
-		return nil, err
-	}
 	private := e.Workspace.Private
 	tmp, err := private.Folder("tmp") // on disk, for large downloads
-	flags = slices.Concat(flags, []string{"--net", "nat", "--timeout", setupTimeout.String()}, mountFlags("bind", tmp, "/tmp", true),
+	flags := slices.Concat(e.commonFlags(), []string{"--net", "nat", "--timeout", setupTimeout.String()}, mountFlags("bind", tmp, "/tmp", true),
 		mountFlags("bind", private.Path("deps"), depsDir, true), mountFlags("bind", private.Path("node_modules"), depsDir+"/"+modulesDir, true))
 	// A safe path keeps python -m pip from running, with the network, a pip.py that some cell has left in the workspace.
 	return append(flags, e.defaultEnv("PYTHONSAFEPATH=1", "PIP_USER=1", "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_NO_CACHE_DIR=1", "PIP_ROOT_USER_ACTION=ignore",

@@ -55,7 +55,7 @@ func (e *Engine) admitPaths() (err error) {
 func (e *Engine) ownFiles() []string {
 	self, _ := os.Executable()
 	box, _ := sibling.Find("kern-box")
-	files := []string{self, box, e.kern, e.Workspace.Private.Path(envFile)}
+	files := []string{self, box, e.kern, e.Workspace.Private.Path(".")}
 	if len(e.Settings.Profiles) > 0 {
 		config, _ := os.UserConfigDir()
 		files = append(files, cmp.Or(os.Getenv("KERN_CONFIG"), filepath.Join(config, "kern/kern.toml")))

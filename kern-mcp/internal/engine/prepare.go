@@ -33,6 +33,7 @@ type preparation struct {
 	// Set by the attempt that succeeds.
 	image *imagestore.Held // nil for the host image
 	flags []string         // of a cell's box
+	env   []string         // the flags for every box's variables
 }
 
 type attempt struct {
@@ -116,6 +117,7 @@ func (e *Engine) prepare(a *attempt) (err error) {
 			return fmt.Errorf("%w\nTo use this machine's own programs, which takes no download, set KERN_MCP_IMAGE=host", err)
 		}
 	}
+	p.env = e.envFlags()
 	if p.flags, err = e.cellFlags(); err != nil {
 		return err
 	}
