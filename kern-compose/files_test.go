@@ -101,6 +101,32 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
+func TestIncludedFilesHaveTheSizeLimit(t *testing.T) {
+	l := user(t)
+	const base = "services: {base: {image: busybox}}\n"
+	l.write("sub/.env", "INNER=base").write("sub/includes.yaml", "include: ['deep/${INNER}.yaml']")
+	l.write("sub/extends.yaml", "services: {mid: {extends: {file: deep/base.yaml, service: base}}}")
+	l.write("elsewhere/moved.yaml", "include: [deep/base.yaml]")
+	for _, text := range []string{
+		"include: [sub/deep/base.yaml]",
+		"include: [{path: [sub/extends.yaml, '${UNSET:-sub}/deep/base.yaml']}]",
+		"include: [sub/includes.yaml]",
+		"include: [sub/extends.yaml]",
+		"include: [{path: elsewhere/moved.yaml, project_directory: sub}]",
+		"services: {a: {extends: {file: sub/deep/base.yaml, service: base}}}",
+		"services: {a: {extends: {file: sub/extends.yaml, service: mid}}}",
+	} {
+		l.stack(text).WriteFile("sub/deep/base.yaml", base+strings.Repeat("#", 1<<20-len(base)), 0o644)
+		l.compose("config").Exits(0)
+		l.WriteFile("sub/deep/base.yaml", base+strings.Repeat("#", 1<<20), 0o644)
+		l.compose("config").Refuses("sub/deep/base.yaml", "limit of 1 MiB")
+	}
+	l.Shell("mkfifo pipe").Exits(0)
+	l.stack("include: [pipe]").compose("config").Refuses("regular file")
+	l.write("sub/.env", strings.Repeat("#", 1<<20)).stack("include: [sub/includes.yaml]").compose("config").Refuses(".env", "limit of 1 MiB")
+	l.stack("include: [compose.yaml]").compose("config").Refuses("cycle")
+}
+
 func TestTOMLAndProfiles(t *testing.T) {
 	l := user(t).write("kern-compose.toml", `
 		[box.db]

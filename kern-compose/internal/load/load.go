@@ -39,6 +39,9 @@ func Load(request *plan.Request) (m *Model, err error) {
 		}
 	}()
 	dotenv.RegisterFormat(rawFormat, readRaw)
+	if err := checkReferences(&request.Project); err != nil {
+		return nil, err
+	}
 	details := types.ConfigDetails{WorkingDir: request.Dir, Environment: request.Env}
 	for _, file := range request.Files {
 		config := types.ConfigFile{Filename: file.Path, Content: append([]byte{}, file.Content...)}

@@ -51,6 +51,9 @@ func (f File) IsTOML() bool { return strings.EqualFold(filepath.Ext(f.Path), ".t
 // MaxFileSize is some ten times that of the largest stacks.
 const MaxFileSize = 1 << 20
 
+// ErrTooLarge is the error for more.
+var ErrTooLarge = errors.New("over the limit of 1 MiB")
+
 // The names that are looked for, in order.
 var (
 	defaultNames  = []string{"compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml", "kern-compose.toml"}
@@ -84,7 +87,7 @@ func Find(o Options) (*Project, error) {
 		}
 	}
 	for _, path := range paths {
-		file, err := read(path)
+		file, err := Read(path)
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +145,7 @@ func CheckEnvFile(path string) error {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 		return nil
 	}
-	file, err := read(path)
+	file, err := Read(path)
 	if text := string(file.Content); strings.Contains(text, "\x00") || strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
 		return fmt.Errorf("%s is not UTF-8 text with LF or CRLF line ends; save the file as that", path)
 	}
@@ -174,7 +177,8 @@ func first(dir string, names []string) (found []string) {
 	return found
 }
 
-func read(path string) (file File, err error) {
+// Read reads a file of up to MaxFileSize.
+func Read(path string) (file File, err error) {
 	source := os.Stdin
 	if file.Path = path; path != Stdin {
 		if file.Path, err = filepath.Abs(path); err == nil {
@@ -186,7 +190,7 @@ func read(path string) (file File, err error) {
 		defer source.Close()
 	}
 	if file.Content, err = io.ReadAll(io.LimitReader(source, MaxFileSize+1)); len(file.Content) > MaxFileSize {
-		return file, fmt.Errorf("%s is over the limit of 1 MiB", path)
+		return file, fmt.Errorf("%s is %w", path, ErrTooLarge)
 	}
 	return file, err
 }
