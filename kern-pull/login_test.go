@@ -123,10 +123,10 @@ func TestLoginKeepsTheRestOfTheFile(t *testing.T) {
 	u.do("logout", host).Exits(0)
 	u.Shell(`tr -d ' \t\n' <.docker/config.json`).Prints(rest)
 
-	u.WriteFile("dotfiles/docker.json", "\ufeff"+rest, 0o600)
-	u.login(host, password).Refuses("byte order mark")
-	u.do("logout", host).Refuses("byte order mark")
-	u.Shell("cat .docker/config.json").Prints("\ufeff" + rest)
+	u.WriteFile("dotfiles/docker.json", rest+",", 0o600)
+	u.login(host, password).Refuses("JSON object")
+	u.do("logout", host).Refuses("JSON object")
+	u.Shell("cat .docker/config.json").Prints(rest + ",")
 }
 
 func TestLoginIsNotHiddenByAnEarlierFile(t *testing.T) {

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -27,11 +29,16 @@ type file struct {
 type entry struct {
 	Auth          string `json:"auth,omitempty"` // NAME:PASSWORD in base64
 	IdentityToken string `json:"identitytoken,omitempty"`
+
+	// Kubernetes and people write these in place of Auth.
+	Username string `json:"username,omitempty"`
+	Password string `json:"password,omitempty"`
 }
 
 // read takes a missing file for an empty one.
 func read(name string) (*file, error) {
 	content, err := os.ReadFile(name)
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(content)) == 0 {
 		content = []byte("{}")
 	} else if err != nil {
@@ -39,7 +46,7 @@ func read(name string) (*file, error) {
 	}
 	f := &file{content: content}
 	if err := json.Unmarshal(content, f); err != nil {
-		return nil, fmt.Errorf("%w; the file must be a JSON object, in UTF-8 without a byte order mark", err)
+		return nil, fmt.Errorf("%w; the file must be a JSON object, in UTF-8", err)
 	}
 	return f, nil
 }
@@ -80,9 +87,12 @@ func edit(name string, change func(f *file, auths object)) error {
 		return err
 	}
 	// read has seen that both are objects, or null.
-	var whole, auths object
+	var whole object
+	var known struct{ Auths object } // in any case, as read and Docker take it
 	_ = json.Unmarshal(f.content, &whole)
-	_ = json.Unmarshal(whole["auths"], &auths)
+	_ = json.Unmarshal(f.content, &known)
+	maps.DeleteFunc(whole, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, "auths") })
+	auths := known.Auths
 	if whole == nil {
 		whole = object{}
 	}

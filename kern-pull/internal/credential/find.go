@@ -98,7 +98,7 @@ func (e entry) login() (Login, error) {
 	}
 	username, password, ok := strings.Cut(string(decoded), ":")
 	if !ok {
-		return Login{IdentityToken: e.IdentityToken}, nil // often nothing: Docker's mark that a helper has the login
+		return Login{Username: e.Username, Password: e.Password, IdentityToken: e.IdentityToken}, nil // often nothing: Docker's mark that a helper has the login
 	}
 	return Login{Username: username, Password: strings.Trim(password, "\x00"), IdentityToken: e.IdentityToken}, nil
 }
