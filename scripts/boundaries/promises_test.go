@@ -35,6 +35,10 @@ func TestPromises(t *testing.T) {
 		s.subtest("control", func(s *stage) { s.control(scene) })
 		for _, way := range ways {
 			s.subtest(way.name, func(s *stage) {
+				if way.grants.Nesting && s.UID == 0 { // the promise is that there is no such box
+					s.box([]string{"--privileged"}, "start").Refuses("refused for root")
+					return
+				}
 				scene := scene
 				scene.Grants = way.grants
 				scene.Groups = !scene.RealRoot && (scene.Groups || !s.hasRange)
@@ -86,7 +90,7 @@ func TestLimits(t *testing.T) {
 		for _, c := range cases {
 			s.subtest(c.name+" "+c.what, func(s *stage) {
 				if c.name == "build step" && s.UID == 0 && s.box([]string{"--require-limits"}, "start").Code != 0 {
-					s.t.Skip("without a cgroup, nothing holds root to the default cap")
+					s.t.Skip("without a cgroup, kern does not promise to hold root to the default cap; scripts/test-guests runs this with one")
 				}
 				// A supervisor, unlike a cgroup, needs time to notice.
 				output := c.run(s, limits[c.what], "take", c.what, strconv.Itoa(c.amount), "20")

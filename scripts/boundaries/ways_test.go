@@ -68,10 +68,10 @@ func coldBox(s *stage, limits []string, args ...string) string {
 }
 
 func lentBox(s *stage, limits []string, args ...string) (output string) {
-	if !s.hasRange {
-		s.t.Skip("only a user with subordinate ids has a lender")
-	}
 	s.box(nil, "start").Exits(0)
+	if !s.hasRange { // only such a user has a lender, and this is what a repeated start is for the others
+		return boxWith()(s, limits, args...)
+	}
 	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
 		// A start makes a lender if this file says that another was within a second.
 		must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
@@ -84,14 +84,6 @@ func lentBox(s *stage, limits []string, args ...string) (output string) {
 func denylistBox(s *stage, limits []string, args ...string) string {
 	s.Env = append(s.Env, "KERN_SECCOMP=denylist")
 	return boxWith()(s, limits, args...)
-}
-
-func privilegedBox(s *stage, limits []string, args ...string) string {
-	if s.UID == 0 {
-		s.box([]string{"--privileged"}, "start").Refuses("refused for root")
-		s.t.SkipNow()
-	}
-	return boxWith("--privileged")(s, limits, args...)
 }
 
 // detach starts a box that only waits, until the subtest ends.
@@ -214,7 +206,7 @@ var ways = []struct {
 	{"box with the denylist", denylistBox, usual(func(g *probe.Grants) { g.Denylist = true })},
 	{"box on the host's network", boxWith("--net", "host"), usual(func(g *probe.Grants) { g.HostNetwork = true })},
 	{"box on a neighbour's network", boxWith("--net", "container:"+neighbour), usual(func(g *probe.Grants) { g.SharedNetwork = true })},
-	{"box privileged", privilegedBox, usual(func(g *probe.Grants) { g.Nesting = true })},
+	{"box privileged", boxWith("--privileged"), usual(func(g *probe.Grants) { g.Nesting = true })},
 	{"exec", execWith("-i"), usual(nil)},
 	{"exec on a terminal", execWith("-it"), usual(nil)},
 	{"health probe", healthProbe, usual(nil)},
