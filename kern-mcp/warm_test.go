@@ -161,11 +161,11 @@ func TestKernelShowsEachChartOnce(t *testing.T) {
 
 func TestAKernelOutlastsItsCellsSources(t *testing.T) {
 	s := user(t).serve("KERNEL=1")
-	s.python("x = 0").shows()
-	for range 10 {
-		s.python("x += 1 #" + strings.Repeat("-", 7<<20)).shows()
+	s.python("x = 0; open('/cell/most-of-the-room', 'wb').write(bytes(55 << 20));").shows()
+	for range 4 {
+		s.python("x += 1 #" + strings.Repeat("-", 3<<20)).shows()
 	}
-	s.python("x").shows("10")
+	s.python("x").shows("4")
 }
 
 func TestAnInterruptDuringADisplayKeepsTheVariables(t *testing.T) {
