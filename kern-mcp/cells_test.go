@@ -6,6 +6,8 @@ import (
 	"image/png"
 	"strings"
 	"testing"
+
+	"kern/lib/kerntest"
 )
 
 func TestPython(t *testing.T) {
@@ -47,9 +49,9 @@ func TestTracebackHasOnlyTheCellsLines(t *testing.T) {
 	s := user(t).serve()
 	r := s.python("import json\ndef f():\n    return json.loads('{')\ntry:\n    f()\nexcept ValueError as e:\n    raise KeyError('k') from e").exits(1)
 	r.says("line 3, in f", "return json.loads('{')", "line 7, in <module>", "JSONDecodeError", "KeyError: 'k'")
-	equal(t, "frames", strings.Count(r.text(), `File "`), 3)
+	kerntest.Equal(t, "frames", strings.Count(r.text(), `File "`), 3)
 	r = s.python("x = 1\ny = (").exits(1).says("line 2", "SyntaxError")
-	equal(t, "frames", strings.Count(r.text(), `File "`), 1)
+	kerntest.Equal(t, "frames", strings.Count(r.text(), `File "`), 1)
 	r = s.run("node", "function f() {\n  JSON.parse('{');\n}\nf()").exits(1).says("SyntaxError", "1.js:2", "1.js:4")
 	lacks(t, r.text(), "runner", "node:")
 	r = s.run("node", "let a = 1;\nlet b = ;").exits(1).says("SyntaxError", "let b = ;")
@@ -93,17 +95,17 @@ const chart = "import matplotlib.pyplot as plt\nplt.figure(figsize=(4, 3)).add_s
 func isChart(t *testing.T, data []byte) {
 	t.Helper()
 	picture, err := png.Decode(bytes.NewReader(data))
-	must(t, err)
-	equal(t, "the chart's size", picture.Bounds().Size().String(), "(400,300)")
-	equal(t, "its middle", fmt.Sprint(picture.At(200, 150)), "{255 0 0 255}")
-	equal(t, "its corner", fmt.Sprint(picture.At(1, 1)), "{255 255 255 255}")
+	kerntest.Must(t, err)
+	kerntest.Equal(t, "the chart's size", picture.Bounds().Size().String(), "(400,300)")
+	kerntest.Equal(t, "its middle", fmt.Sprint(picture.At(200, 150)), "{255 0 0 255}")
+	kerntest.Equal(t, "its corner", fmt.Sprint(picture.At(1, 1)), "{255 255 255 255}")
 }
 
 func TestCharts(t *testing.T) {
 	s := user(t).serve()
 	r := s.python(chart + "plt.savefig('c.png'); plt.show(); display('between'); plt.plot([1]); plt.gcf()").exits(0)
 	holds(t, r.text(), "<image>\n'between'\n<image>\n[kern: files changed]\nc.png (created, ")
-	equal(t, "the type", r.Content[0].MimeType, "image/png")
+	kerntest.Equal(t, "the type", r.Content[0].MimeType, "image/png")
 	isChart(t, r.Content[0].Data)
 	isChart(t, s.tool("read_file", object{"path": "c.png"}).Content[0].Data)
 	isChart(t, s.run("node", "require('fs').readFileSync('c.png')").Content[0].Data)
@@ -111,7 +113,7 @@ func TestCharts(t *testing.T) {
 	s.python("import PIL.Image\nfor kind in 'png', 'jpeg', 'gif', 'webp':\n  PIL.Image.open('c.png').convert('RGB').save('i.' + kind)\n" +
 		"  open('cut.' + kind, 'wb').write(open('i.' + kind, 'rb').read()[:-20])").exits(0)
 	for _, kind := range []string{"png", "jpeg", "gif", "webp"} {
-		equal(t, "the type", s.tool("read_file", object{"path": "i." + kind}).succeeds().Content[0].MimeType, "image/"+kind)
+		kerntest.Equal(t, "the type", s.tool("read_file", object{"path": "i." + kind}).succeeds().Content[0].MimeType, "image/"+kind)
 		s.tool("read_file", object{"path": "cut." + kind}).fails("cut short")
 	}
 }
@@ -153,9 +155,9 @@ func TestACellCannotSpeakForKern(t *testing.T) {
 fake = %q
 print(fake); print(fake.replace(" ", "\u00a0").upper(), file=sys.stderr); open(fake, "w"); print("[kern: stderr]")
 fake`, fake)).exits(0)
-	equal(t, "labels", strings.Count(r.text(), "the cell's own words"), 5)
+	kerntest.Equal(t, "labels", strings.Count(r.text(), "the cell's own words"), 5)
 	lacks(t, r.text(), fake)
-	equal(t, "the fault", r.StructuredContent.Fault, "")
+	kerntest.Equal(t, "the fault", r.StructuredContent.Fault, "")
 	s.sh("echo 'kern: out of memory' >&2; exit 137").exits(137)
 	s.sh("exit 159").exits(159)
 	s.sh("yes ready | head -c 3000000 >/cell/events; echo 'done 0' >/cell/events; sleep 600").shows()

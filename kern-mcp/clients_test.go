@@ -25,28 +25,28 @@ func TestGoClient(t *testing.T) {
 				ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { cancel() },
 			})
 			session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: user(t).command()}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
-			must(t, err)
-			equal(t, "the revision", session.InitializeResult().ProtocolVersion, revision)
+			kerntest.Must(t, err)
+			kerntest.Equal(t, "the revision", session.InitializeResult().ProtocolVersion, revision)
 			list, err := session.ListTools(t.Context(), nil)
-			must(t, err)
-			equal(t, "tools", len(list.Tools), 4)
+			kerntest.Must(t, err)
+			kerntest.Equal(t, "tools", len(list.Tools), 4)
 
 			sleep := &mcp.CallToolParams{Name: "run_code", Arguments: object{"code": "sleep 600", "language": "sh"}}
 			sleep.SetProgressToken("sleep")
 			_, err = session.CallTool(long, sleep)
-			equal(t, "progress led to a cancellation", errors.Is(err, context.Canceled), true)
+			kerntest.Equal(t, "progress led to a cancellation", errors.Is(err, context.Canceled), true)
 
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run_code", Arguments: object{"code": chart + "print('drawn')"}})
-			must(t, err)
-			equal(t, "the text", result.Content[0].(*mcp.TextContent).Text, "drawn")
+			kerntest.Must(t, err)
+			kerntest.Equal(t, "the text", result.Content[0].(*mcp.TextContent).Text, "drawn")
 			isChart(t, result.Content[1].(*mcp.ImageContent).Data)
-			equal(t, "the frame", result.Content[2].(*mcp.TextContent).Text, frame(0))
+			kerntest.Equal(t, "the frame", result.Content[2].(*mcp.TextContent).Text, frame(0))
 
 			_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_files", Arguments: object{"depth": 1}})
 			if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || refusal.Code != -32602 {
 				t.Errorf("an unknown argument gave %v", err)
 			}
-			must(t, session.Close())
+			kerntest.Must(t, session.Close())
 		})
 	}
 }
@@ -61,10 +61,10 @@ var sdkTools = sync.OnceValues(func() ([]byte, error) {
 func withSDKs(t *testing.T) login {
 	l := user(t)
 	printed, err := sdkTools()
-	must(t, err)
+	kerntest.Must(t, err)
 	tools := strings.TrimSpace(string(printed))
-	must(t, os.CopyFS(l.Path("sdk"), os.DirFS("sdk")))
-	must(t, os.Symlink(filepath.Join(tools, "checks/node_modules"), l.Path("node_modules")))
+	kerntest.Must(t, os.CopyFS(l.Path("sdk"), os.DirFS("sdk")))
+	kerntest.Must(t, os.Symlink(filepath.Join(tools, "checks/node_modules"), l.Path("node_modules")))
 	l.Env = append(l.Env, "PATH="+kerntest.Bin+":"+tools+"/bin:/usr/bin:/bin", "PYTHONPATH="+l.Path("sdk/python"))
 	return l
 }
@@ -88,7 +88,7 @@ func TestPythonSDK(t *testing.T) {
 func TestTheManualsExamples(t *testing.T) {
 	l := withSDKs(t)
 	manual, err := os.ReadFile("../docs/sdks.md")
-	must(t, err)
+	kerntest.Must(t, err)
 	examples := regexp.MustCompile("(?s)```(?:python|js)\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	l.Shell(`python3 -c "$1"; head -c 4 chart.png | tail -c 3; echo`, examples[0][1]).Prints("1", "", "3 data.csv", "", "42", "PNG")
 	l.Shell(`python3 -c "$1"`, examples[1][1]).Prints(`['0\n', '1\n', '4\n']`)
@@ -101,12 +101,12 @@ $1"`, examples[3][1]).Exits(0)
 // The packages carry these verbs, and the SDKs take them before any on PATH.
 func TestSDKsFindTheExecutablesThatTheyCarry(t *testing.T) {
 	l := withSDKs(t)
-	must(t, os.Chmod(l.Path("sdk/python/kern_sandbox"), 0o777))
-	must(t, os.Chmod(l.Path("sdk/node"), 0o777))
+	kerntest.Must(t, os.Chmod(l.Path("sdk/python/kern_sandbox"), 0o777))
+	kerntest.Must(t, os.Chmod(l.Path("sdk/node"), 0o777))
 	const both = `PATH=${PATH#*:}
 		python3 -c 'from kern_sandbox import run_code; print(run_code("1").success)' || true
 		node --input-type=module -e 'import { runCode } from "./sdk/node/index.js"; console.log((await runCode("1")).success)' || true`
-	equal(t, "refusals", strings.Count(l.Shell(both).Prints().Stderr, "SandboxError: kern-mcp is neither in this package nor on PATH"), 2)
+	kerntest.Equal(t, "refusals", strings.Count(l.Shell(both).Prints().Stderr, "SandboxError: kern-mcp is neither in this package nor on PATH"), 2)
 	l.Shell(`for bin in sdk/python/kern_sandbox/bin sdk/node/bin/linux-$(node -p process.arch); do
 			mkdir -p $bin; cp "$1"/kern-{mcp,box,init} $bin
 		done

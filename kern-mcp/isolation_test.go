@@ -111,20 +111,20 @@ func TestFileTools(t *testing.T) {
 	s := user(t).serve()
 	read := func(path string) reply { return s.tool("read_file", object{"path": path}) }
 	s.write("deep/er/é.txt", "\ufeffa\r\nb")
-	equal(t, "the text", read("/workspace/deep/er/é.txt").succeeds().text(), "\ufeffa\r\nb")
+	kerntest.Equal(t, "the text", read("/workspace/deep/er/é.txt").succeeds().text(), "\ufeffa\r\nb")
 	s.sh(`echo old >tool; chmod 755 tool; printf '\377' >binary; head -c 300000 /dev/zero | tr '\0' x >long; ln -s tool link; touch 'a
 b'`).exits(0)
 	s.write("tool", "echo new")
 	s.sh("./tool").shows("new")
-	equal(t, "through a link", read("link").text(), "echo new")
+	kerntest.Equal(t, "through a link", read("link").text(), "echo new")
 	read("binary").fails("neither UTF-8")
 	read("long").fails("300000 bytes")
 	read("deep").fails("folder")
 	lacks(t, read("absent").fails("absent: no such file").text(), s.Home)
 	s.tool("write_file", object{"path": "deep", "content": ""}).fails("folder")
-	equal(t, "the list", s.tool("list_files", nil).text(),
+	kerntest.Equal(t, "the list", s.tool("list_files", nil).text(),
 		"a\\nb (0 bytes)\nbinary (1 bytes)\ndeep/\ndeep/er/\ndeep/er/é.txt (7 bytes)\nlink (link)\nlong (300000 bytes)\ntool (8 bytes)")
-	equal(t, "a folder's list", s.tool("list_files", object{"path": "deep/er"}).text(), "deep/er/é.txt (7 bytes)")
+	kerntest.Equal(t, "a folder's list", s.tool("list_files", object{"path": "deep/er"}).text(), "deep/er/é.txt (7 bytes)")
 	s.python("for i in range(1500): open(f'deep/{i}', 'w')").exits(0)
 	s.tool("list_files", nil).says("tool", "there are more")
 }
@@ -159,7 +159,7 @@ threading.Thread(target=swap).start()`).exits(0)
 		s.tool("write_file", object{"path": "d/secret", "content": "inside"})
 	}
 	content, err := os.ReadFile(secret)
-	must(t, err)
-	equal(t, "the file outside", string(content), "hunter2")
+	kerntest.Must(t, err)
+	kerntest.Equal(t, "the file outside", string(content), "hunter2")
 	l.Shell("ls -A outside").Prints("secret")
 }

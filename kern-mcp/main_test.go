@@ -52,16 +52,16 @@ func user(t *testing.T) login {
 func buildSandboxImage(t *testing.T) {
 	l := as(t, kerntest.User)
 	state, err := os.MkdirTemp("/var/tmp", "kerntest-")
-	must(t, errors.Join(err, os.Chown(state, l.UID, l.GID)))
+	kerntest.Must(t, errors.Join(err, os.Chown(state, l.UID, l.GID)))
 	// It outlives this test, and goes when the last has ended.
 	remover := exec.Command("sh", "-c", `read _; rm -rf "$0"`, state)
 	input, held, err := os.Pipe()
 	remover.Stdin, sandboxImage.remover = input, held
-	must(t, errors.Join(err, remover.Start()))
+	kerntest.Must(t, errors.Join(err, remover.Start()))
 
 	l.Env = append(l.Env, "KERN_STATE_DIR="+state)
 	dockerfile, err := os.ReadFile("internal/engine/Dockerfile")
-	must(t, err)
+	kerntest.Must(t, err)
 	for _, from := range regexp.MustCompile(`(?m)^FROM ((\w+):\S+)`).FindAllStringSubmatch(string(dockerfile), -1) {
 		standIn := from[2] + "-slim"
 		l.Shell(`kern load -i "$1"; kern tag "$2" "$3"`, kerntest.ImageArchive(t, standIn), standIn, from[1]).Exits(0)
@@ -76,20 +76,6 @@ func buildSandboxImage(t *testing.T) {
 	sandboxImage.firstCall = s.replyOf(m).exits(0)
 	s.finish()
 	sandboxImage.state = state
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\ngot  %v\nwant %v", what, got, want)
-	}
 }
 
 func holds(t *testing.T, text string, phrases ...string) {

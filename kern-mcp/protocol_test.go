@@ -32,13 +32,13 @@ func TestEachRevisionGetsOnlyWhatItHas(t *testing.T) {
 		s.send(object{"jsonrpc": "2.0", "method": "notifications/initialized"})
 		tools := string(s.call("tools/list", nil).Result)
 		result := string(s.call("tools/call", object{"name": "list_files"}).Result)
-		equal(t, asked+" has annotations", strings.Contains(tools, "readOnlyHint"), want.annotations)
-		equal(t, asked+" has output schemas", strings.Contains(tools, "outputSchema"), want.structure)
-		equal(t, asked+" has structured content", strings.Contains(result, "structuredContent"), want.structure)
+		kerntest.Equal(t, asked+" has annotations", strings.Contains(tools, "readOnlyHint"), want.annotations)
+		kerntest.Equal(t, asked+" has output schemas", strings.Contains(tools, "outputSchema"), want.structure)
+		kerntest.Equal(t, asked+" has structured content", strings.Contains(result, "structuredContent"), want.structure)
 		lacks(t, tools+result, "resultType")
 		s.send("{")
-		equal(t, asked+" has null ids", string(s.receive().ID) == "null", want.agreed < "2025-11-25")
-		equal(t, "stderr", s.finish(), "")
+		kerntest.Equal(t, asked+" has null ids", string(s.receive().ID) == "null", want.agreed < "2025-11-25")
+		kerntest.Equal(t, "stderr", s.finish(), "")
 	}
 }
 
@@ -52,10 +52,10 @@ func TestStatelessRevision(t *testing.T) {
 	holds(t, string(s.call("tools/list", object{"_meta": meta}).Result), `"cacheScope":"private"`)
 
 	delete(meta, "io.modelcontextprotocol/clientCapabilities")
-	equal(t, "the code with no capabilities", s.call("tools/list", object{"_meta": meta}).Error.Code, -32602)
+	kerntest.Equal(t, "the code with no capabilities", s.call("tools/list", object{"_meta": meta}).Error.Code, -32602)
 	meta["io.modelcontextprotocol/protocolVersion"] = "2031-01-01"
 	refusal := s.call("tools/list", object{"_meta": meta}).Error
-	equal(t, "the code of an unknown revision", refusal.Code, -32022)
+	kerntest.Equal(t, "the code of an unknown revision", refusal.Code, -32022)
 	holds(t, string(refusal.Data), `"requested":"2031-01-01"`, `"2026-07-28"`)
 }
 
@@ -77,7 +77,7 @@ func TestBadArgumentsRunNothing(t *testing.T) {
 		{"runcode", object{"code": touch}, "did you mean run_code?"},
 	} {
 		refusal := s.call("tools/call", object{"name": c.tool, "arguments": c.arguments}).Error
-		equal(t, "the code for "+c.says, refusal.Code, -32602)
+		kerntest.Equal(t, "the code for "+c.says, refusal.Code, -32602)
 		holds(t, refusal.Message, c.says)
 	}
 	s.tool("list_files", nil).says("no files")
@@ -85,10 +85,10 @@ func TestBadArgumentsRunNothing(t *testing.T) {
 	var list struct {
 		Tools []struct{ InputSchema object }
 	}
-	must(t, json.Unmarshal(s.call("tools/list", nil).Result, &list))
-	equal(t, "tools", len(list.Tools), 4)
+	kerntest.Must(t, json.Unmarshal(s.call("tools/list", nil).Result, &list))
+	kerntest.Equal(t, "tools", len(list.Tools), 4)
 	for _, tool := range list.Tools {
-		equal(t, "additionalProperties", tool.InputSchema["additionalProperties"], any(false))
+		kerntest.Equal(t, "additionalProperties", tool.InputSchema["additionalProperties"], any(false))
 	}
 }
 
@@ -108,13 +108,13 @@ func TestBadLinesDoNotEndTheServer(t *testing.T) {
 		"\ufeff" + `{"jsonrpc": "2.0", "id": 1, "method": "ping"}` + "\r\n\r": 0,
 	} {
 		s.send(line)
-		equal(t, fmt.Sprintf("the code for %.60q", line), s.receive().Error.Code, code)
+		kerntest.Equal(t, fmt.Sprintf("the code for %.60q", line), s.receive().Error.Code, code)
 	}
 	for _, id := range []string{`0`, `-7`, `1.5`, `"1"`, `""`, `"\u0000x"`, `123456789012345678901234567890`} {
 		s.send(request(json.RawMessage(id), "ping", nil))
-		equal(t, "the id", string(s.receive().ID), id)
+		kerntest.Equal(t, "the id", string(s.receive().ID), id)
 		s.send(cell(json.RawMessage(id), "'x' * 9000"))
-		equal(t, "the id of a large reply", string(s.receive().ID), id)
+		kerntest.Equal(t, "the id of a large reply", string(s.receive().ID), id)
 	}
 	s.send(`{"jsonrpc": "2.0", "id": 5, "result": {}}`)
 	s.send(`{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 77}}`)
@@ -125,8 +125,8 @@ func TestBatch(t *testing.T) {
 	s := user(t).serve()
 	s.send([]any{cell(1, "print('a')"), object{"jsonrpc": "2.0", "method": "notifications/initialized"}, request(2, "ping", nil), 3})
 	var replies []message
-	must(t, json.Unmarshal([]byte(s.line()), &replies))
-	equal(t, "replies", len(replies), 3)
+	kerntest.Must(t, json.Unmarshal([]byte(s.line()), &replies))
+	kerntest.Equal(t, "replies", len(replies), 3)
 	s.replyOf(replies[2]).shows("a")
 }
 
@@ -141,16 +141,16 @@ func TestCallsWaitButPingsAndCancellationsDoNot(t *testing.T) {
 		s.send(cell(id, fmt.Sprintf("print(%d, end='', file=open('order', 'a'))", id)))
 	}
 	s.awaitFile("w/started")
-	equal(t, "the reply to a ping", string(s.call("ping", nil).Result), "{}")
+	kerntest.Equal(t, "the reply to a ping", string(s.call("ping", nil).Result), "{}")
 	s.send(cell(2, "1"))
-	equal(t, "the code for an id in use", s.receive().Error.Code, -32600)
+	kerntest.Equal(t, "the code for an id in use", s.receive().Error.Code, -32600)
 	cancel(2)
 	cancel("long")
 	for id := 3; id < 10; id++ {
-		equal(t, "the next reply", string(s.receive().ID), fmt.Sprint(id))
+		kerntest.Equal(t, "the next reply", string(s.receive().ID), fmt.Sprint(id))
 	}
-	equal(t, "the order", s.tool("read_file", object{"path": "order"}).text(), "3456789")
-	equal(t, "the cancelled call ran", exists(s.Path("w/cancelled")), false)
+	kerntest.Equal(t, "the order", s.tool("read_file", object{"path": "order"}).text(), "3456789")
+	kerntest.Equal(t, "the cancelled call ran", exists(s.Path("w/cancelled")), false)
 	s.finish()
 }
 
@@ -164,14 +164,14 @@ func TestProgress(t *testing.T) {
 		}
 		last = m.Params.Progress
 	}
-	equal(t, "there was progress twice", last >= 2, true)
+	kerntest.Equal(t, "there was progress twice", last >= 2, true)
 	s.sh("sleep 0.3").shows() // with no token there is none
 }
 
 func TestEndOfInputWaitsForReplies(t *testing.T) {
 	s := user(t).serve()
 	_, err := fmt.Fprint(s.in, encode(cell(1, "import time; time.sleep(0.2); 'late'"))) // with no line break
-	must(t, err)
+	kerntest.Must(t, err)
 	s.in.Close()
 	s.replyOf(s.receive()).shows("'late'")
 	s.finish()
@@ -190,7 +190,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		if signal == 0 {
 			s.finish()
 		} else {
-			must(t, s.cmd.Process.Signal(signal))
+			kerntest.Must(t, s.cmd.Process.Signal(signal))
 			s.cmd.Wait()
 		}
 		kerntest.AwaitEnd(t, processes...)

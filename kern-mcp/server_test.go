@@ -44,11 +44,11 @@ func (l login) start(cmd *exec.Cmd) *server {
 	s := &server{login: l, cmd: cmd, lastID: 100}
 	var err error
 	s.in, err = cmd.StdinPipe()
-	must(l.t, err)
+	kerntest.Must(l.t, err)
 	out, err := cmd.StdoutPipe()
-	must(l.t, err)
+	kerntest.Must(l.t, err)
 	s.out, cmd.Stderr = bufio.NewReader(out), &s.stderr
-	must(l.t, cmd.Start())
+	kerntest.Must(l.t, cmd.Start())
 	l.t.Cleanup(func() { cmd.Wait() })
 	return s
 }
@@ -79,7 +79,7 @@ func (s *server) send(message any) {
 		message = encode(message)
 	}
 	_, err := fmt.Fprintln(s.in, message)
-	must(s.t, err)
+	kerntest.Must(s.t, err)
 }
 
 func encode(value any) string {
@@ -113,7 +113,7 @@ func (s *server) line() string {
 
 func (s *server) receive() (m message) {
 	s.t.Helper()
-	must(s.t, json.Unmarshal([]byte(s.line()), &m))
+	kerntest.Must(s.t, json.Unmarshal([]byte(s.line()), &m))
 	return m
 }
 
@@ -122,7 +122,7 @@ func (s *server) call(method string, params object) message {
 	s.lastID++
 	s.send(request(s.lastID, method, params))
 	m := s.receive()
-	equal(s.t, "the id of the reply", string(m.ID), fmt.Sprint(s.lastID))
+	kerntest.Equal(s.t, "the id of the reply", string(m.ID), fmt.Sprint(s.lastID))
 	return m
 }
 
@@ -146,7 +146,7 @@ func (s *server) replyOf(m message) reply {
 		s.t.Fatal(m.Error.Message)
 	}
 	r := reply{t: s.t}
-	must(s.t, json.Unmarshal(m.Result, &r))
+	kerntest.Must(s.t, json.Unmarshal(m.Result, &r))
 	return r
 }
 
@@ -230,12 +230,12 @@ func (r reply) exits(code int) reply {
 // shows checks for success, and for the whole text.
 func (r reply) shows(lines ...string) reply {
 	r.t.Helper()
-	equal(r.t, "the reply", r.exits(0).text(), strings.Join(append(lines, frame(0)), "\n"))
+	kerntest.Equal(r.t, "the reply", r.exits(0).text(), strings.Join(append(lines, frame(0)), "\n"))
 	return r
 }
 
 func (r reply) faults(code int, fault string) reply {
 	r.t.Helper()
-	equal(r.t, "the fault", r.StructuredContent.Fault, fault)
+	kerntest.Equal(r.t, "the fault", r.StructuredContent.Fault, fault)
 	return r.fails(fmt.Sprintf("[exit %d in kern %s, sandbox fault: %s: ", code, version.Number, fault))
 }

@@ -15,13 +15,13 @@ import (
 func TestAnEarlyCallWaitsForTheImage(t *testing.T) {
 	l := user(t)
 	// The build takes longer than that call's deadline.
-	equal(t, "the first call", sandboxImage.firstCall.StructuredContent.Stdout, "done\n")
+	kerntest.Equal(t, "the first call", sandboxImage.firstCall.StructuredContent.Stdout, "done\n")
 	if !slices.ContainsFunc(sandboxImage.progress, func(line string) bool { return strings.HasPrefix(line, "building the sandbox image") }) {
 		t.Errorf("its progress was %q", sandboxImage.progress)
 	}
 	s := l.serve()
 	s.python("import sys; sys.version_info[:2]").shows("(3, 12)")
-	equal(t, "stderr of a later server", s.finish(), "")
+	kerntest.Equal(t, "stderr of a later server", s.finish(), "")
 }
 
 func TestAnImageThatCannotBeHad(t *testing.T) {
@@ -67,7 +67,7 @@ func TestGarbageFallsBackOnTheDefault(t *testing.T) {
 	s.python("1").shows("1")
 	stderr := s.finish()
 	holds(t, stderr, append(garbage, "did you mean KERN_MCP_TIMEOUT?")...)
-	equal(t, "lines", strings.Count(stderr, "\n"), len(garbage)+1)
+	kerntest.Equal(t, "lines", strings.Count(stderr, "\n"), len(garbage)+1)
 }
 
 func TestTmp(t *testing.T) {
@@ -186,7 +186,7 @@ func TestSetup(t *testing.T) {
 	s.run("node", "require('small').word").shows("'from npm'")
 	s.run("node", "import { word } from 'small';\nword").shows("'from npm'")
 	s.python("import tiny; open(tiny.__file__, 'w')").exits(1).says("Read-only")
-	equal(t, "the files", s.tool("list_files", nil).text(), "pip.py (34 bytes)\nruns (1 bytes)")
+	kerntest.Equal(t, "the files", s.tool("list_files", nil).text(), "pip.py (34 bytes)\nruns (1 bytes)")
 	s.finish()
 
 	s = l.serveInWorld("WORKSPACE=w", "SETUP=echo >>runs; echo no such package; exit 3")
@@ -194,6 +194,6 @@ func TestSetup(t *testing.T) {
 	s.python("1").fails("setup command failed")
 	s.finish()
 	runs, err := os.ReadFile(l.Path("w/runs"))
-	must(t, err)
-	equal(t, "runs of the two commands", len(runs), 2)
+	kerntest.Must(t, err)
+	kerntest.Equal(t, "runs of the two commands", len(runs), 2)
 }

@@ -75,7 +75,7 @@ func TestWarmAndColdBoxesAgree(t *testing.T) {
 	} {
 		warm.awaitWarmBox()
 		got, want := warm.run(c.language, c.code).says(c.has), cold.run(c.language, c.code)
-		equal(t, c.code, encode(got), encode(want))
+		kerntest.Equal(t, c.code, encode(got), encode(want))
 	}
 }
 
@@ -88,7 +88,7 @@ display(pd.DataFrame({'a': [1, 2]}))
 np.array([1]) / 0
 pd.Series([1])['absent']`
 	got := warm.withLibraries(code, func() {}).exits(1).says("RuntimeWarning", "KeyError", "<image>")
-	equal(t, "the reply", encode(got), encode(cold.python("import sys\n"+code)))
+	kerntest.Equal(t, "the reply", encode(got), encode(cold.python("import sys\n"+code)))
 
 	const draw = "import numpy, random; print(numpy.random.rand()); print(random.random())"
 	first := strings.Fields(warm.withLibraries(draw, func() {}).text())

@@ -27,7 +27,7 @@ const login = "reader:pass:word"
 
 func tempFile(t *testing.T, content []byte) string {
 	name := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(name, content, 0o600))
+	kt.Must(t, os.WriteFile(name, content, 0o600))
 	return name
 }
 
@@ -45,7 +45,7 @@ func withPassword(t *testing.T) (host string) {
 func passwordAuth(t *testing.T) object {
 	name, password, _ := strings.Cut(login, ":")
 	hashed, err := exec.Command("htpasswd", "-Bbn", name, password).Output()
-	must(t, err)
+	kt.Must(t, err)
 	return object{"htpasswd": object{"realm": "test", "path": tempFile(t, hashed)}}
 }
 
@@ -108,13 +108,13 @@ type authority struct {
 
 func newAuthority(t *testing.T) authority {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	kt.Must(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{{127, 0, 0, 1}}}
 	template.Subject.CommonName = "test"
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	kt.Must(t, err)
 	private, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
+	kt.Must(t, err)
 	return authority{key, der,
 		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
 		tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private})),

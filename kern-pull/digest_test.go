@@ -29,10 +29,10 @@ func TestPullThenPushKeepsTheDigest(t *testing.T) {
 			pulled := u.pull(publish(t, kt.StartRegistry(t)))
 			u.do("tag", pulled.Image, to+"/tagged").Exits(0)
 			u.do("rmi", pulled.Image).Exits(0)
-			equal(t, "reported", u.push(to+"/tagged").Digest, pulled.Digest)
-			equal(t, "in the registry", digestIn(t, to+"/tagged"), pulled.Digest)
-			equal(t, "by id", u.push(pulled.ID, to+"/direct").Digest, pulled.Digest)
-			equal(t, "pulled again", as(t, kt.User).pull(to+"/direct").ID, pulled.ID)
+			kt.Equal(t, "reported", u.push(to+"/tagged").Digest, pulled.Digest)
+			kt.Equal(t, "in the registry", digestIn(t, to+"/tagged"), pulled.Digest)
+			kt.Equal(t, "by id", u.push(pulled.ID, to+"/direct").Digest, pulled.Digest)
+			kt.Equal(t, "pulled again", as(t, kt.User).pull(to+"/direct").ID, pulled.ID)
 		})
 	}
 }
@@ -64,26 +64,26 @@ func TestOneImageUnderSeveralManifests(t *testing.T) {
 	seen.was(t, 0, 0, 1)
 
 	gzipped, zstd := u.pull(gzipName), u.pull(zstdName)
-	equal(t, "ids", gzipped.ID, zstd.ID)
-	equal(t, "the same digest", gzipped.Digest == zstd.Digest, false)
+	kt.Equal(t, "ids", gzipped.ID, zstd.ID)
+	kt.Equal(t, "the same digest", gzipped.Digest == zstd.Digest, false)
 	u.pull(zstdName)
 	seen.was(t, 0, 0, 1)
 	u.do("gc").Exits(0)
 	to := kt.StartRegistry(t).Host
 	for _, pulled := range []imagestore.Line{gzipped, zstd} {
-		equal(t, pulled.Image, u.push(pulled.Image, to+"/app").Digest, pulled.Digest)
-		equal(t, "in the registry", digestIn(t, to+"/app"), pulled.Digest)
+		kt.Equal(t, pulled.Image, u.push(pulled.Image, to+"/app").Digest, pulled.Digest)
+		kt.Equal(t, "in the registry", digestIn(t, to+"/app"), pulled.Digest)
 	}
 
 	// An archive brings its manifest too, also to a store that has the image.
 	archive := u.do("save", zstd.Image).Exits(0).Stdout
 	other.WriteFile("zstd.tar", archive, 0o644)
 	other.do("load", "-i", "zstd.tar").Exits(0)
-	equal(t, "after save and load", other.push(zstdName, to+"/loaded").Digest, zstd.Digest)
+	kt.Equal(t, "after save and load", other.push(zstdName, to+"/loaded").Digest, zstd.Digest)
 
-	equal(t, "blobs", len(u.glob("images/blobs/*/*")), 1+3*2)
+	kt.Equal(t, "blobs", len(u.glob("images/blobs/*/*")), 1+3*2)
 	u.do("rmi", gzipName, zstdName).Exits(0)
-	equal(t, "blobs once the names are gone", len(u.glob("images/blobs/*/*")), 1+2)
+	kt.Equal(t, "blobs once the names are gone", len(u.glob("images/blobs/*/*")), 1+2)
 	u.do("rmi", "app:loaded").Exits(0)
 	u.hasNothingStored()
 }
@@ -106,8 +106,8 @@ func TestPushOfOnePlatformOfAnIndex(t *testing.T) {
 	for _, name := range []string{"/multi:1", "/multi:2", "/mounted:1", "/copied:1"} {
 		mounts.Store(name != "/copied:1")
 		u.do("tag", pulled.Image, host+name).Exits(0)
-		equal(t, name, decode[imagestore.Line](t, u.do("push", "-q", host+name).Exits(0).Quietly().Stdout).Digest, pulled.Digest)
-		equal(t, name+" in the registry", digestIn(t, host+name), pulled.Digest)
+		kt.Equal(t, name, kt.Decode[imagestore.Line](t, u.do("push", "-q", host+name).Exits(0).Quietly().Stdout).Digest, pulled.Digest)
+		kt.Equal(t, name+" in the registry", digestIn(t, host+name), pulled.Digest)
 		other := as(t, kt.User)
 		other.inside(other.pull("--platform", "linux/arm/v6", host+name).ID, "cat id").Prints("arm/v6")
 	}
@@ -115,6 +115,6 @@ func TestPushOfOnePlatformOfAnIndex(t *testing.T) {
 	elsewhere, own := kt.StartRegistry(t).Host+"/multi", u.image(pulled.ID).Manifest
 	u.do("tag", pulled.Image, elsewhere).Exits(0)
 	u.do("push", elsewhere).Exits(0).Says("has the digest "+own+", not "+pulled.Digest, "only the stored image for linux/")
-	equal(t, "in another registry", digestIn(t, elsewhere), own)
+	kt.Equal(t, "in another registry", digestIn(t, elsewhere), own)
 	u.do("push", "-q", elsewhere).Exits(0).Quietly()
 }

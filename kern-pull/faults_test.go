@@ -44,7 +44,7 @@ var payload = noise(2, 2<<20)
 func pushTwoLayers(t *testing.T) twoLayers {
 	registry := kt.StartRegistry(t)
 	name := registry.Push(kt.Image{Name: "app", Layers: append(small("base").Layers, kt.Layer{kt.Regular("f", payload, 0o600).Owned(7, 7)})})
-	layers := decode[v1.Manifest](t, rawManifest(t, name)).Layers
+	layers := kt.Decode[v1.Manifest](t, rawManifest(t, name)).Layers
 	upper := string(layers[1].Digest)
 	return twoLayers{registry, string(layers[0].Digest), upper, readFile(t, registry.BlobPath(upper))}
 }
@@ -128,7 +128,7 @@ func (image twoLayers) stall(u user, resume <-chan struct{}) (pull *exec.Cmd, na
 		return true
 	}) + "/app"
 	pull = u.Command("kern-pull", name)
-	must(u.t, pull.Start())
+	kt.Must(u.t, pull.Start())
 	kt.Eventually(u.t, "the upper layer is half unpacked", func() bool { return len(u.glob("images/tmp/*/*/*/f")) == 1 })
 	<-stalled
 	return pull, name, ended
@@ -138,7 +138,7 @@ func TestKilledPull(t *testing.T) {
 	t.Parallel()
 	image, u := pushTwoLayers(t), as(t, kt.User)
 	pull, name, hungUp := image.stall(u, nil)
-	must(t, pull.Process.Kill())
+	kt.Must(t, pull.Process.Kill())
 	pull.Wait()
 	<-hungUp // so the process in the namespace has died too
 	u.do("images", "-q").Prints()
@@ -159,9 +159,9 @@ func TestRmiSparesWhatAPullReliesOn(t *testing.T) {
 	pull, name, _ := image.stall(u, resume)
 	u.do("rmi", base.ID).Exits(0)
 	close(resume)
-	must(t, pull.Wait())
+	kt.Must(t, pull.Wait())
 	u.inside(name, "cat id").Prints("base")
-	equal(t, "shared blob", digestOf(readFile(t, u.store().BlobPath(image.lower))), image.lower)
+	kt.Equal(t, "shared blob", digestOf(readFile(t, u.store().BlobPath(image.lower))), image.lower)
 }
 
 func TestEachLayerIsFetchedOnce(t *testing.T) {
@@ -176,12 +176,12 @@ func TestEachLayerIsFetchedOnce(t *testing.T) {
 		return false
 	})
 	lines := strings.Fields(u.Shell(`seq 8 | xargs -P 8 -I{} kern-pull "$1"`, host+"/app").Exits(0).Quietly().Stdout)
-	equal(t, "lines", len(lines), 8)
+	kt.Equal(t, "lines", len(lines), 8)
 	for _, line := range lines {
-		equal(t, "id", decode[imagestore.Line](t, line).ID, u.image(host+"/app").ID)
+		kt.Equal(t, "id", kt.Decode[imagestore.Line](t, line).ID, u.image(host+"/app").ID)
 	}
 	u.pull(host + "/base")
-	equal(t, "fetches", fetches.Load(), 2)
+	kt.Equal(t, "fetches", fetches.Load(), 2)
 	u.inside(host+"/app", "cat f").Prints(payload)
-	equal(t, "temporary folders", len(u.glob("images/tmp/*")), 0)
+	kt.Equal(t, "temporary folders", len(u.glob("images/tmp/*")), 0)
 }

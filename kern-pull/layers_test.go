@@ -39,7 +39,7 @@ type reference struct {
 
 func newReference(t *testing.T) *reference {
 	root := t.TempDir()
-	must(t, os.Chmod(root, 0o755))
+	kt.Must(t, os.Chmod(root, 0o755))
 	return &reference{root: root}
 }
 
@@ -49,8 +49,8 @@ func (r *reference) add(t *testing.T, entry kt.File) {
 	t.Helper()
 	entries := tar.NewReader(bytes.NewReader(kt.Layer{entry}.Tar(t)))
 	header, err := entries.Next()
-	must(t, err)
-	must(t, r.layer.UnpackEntry(r.root, header, entries))
+	kt.Must(t, err)
+	kt.Must(t, r.layer.UnpackEntry(r.root, header, entries))
 }
 
 func TestLayersStackAsIfExtractedInOrder(t *testing.T) {
@@ -213,7 +213,7 @@ func TestLayersStayInTheirFolder(t *testing.T) {
 		for _, target := range []string{"abs/victim", "rel/victim", outside + "/victim", climb + outside + "/victim"} {
 			u.load(kt.Archive(t, kt.Image{Layers: []kt.Layer{links, {kt.Hardlink("stolen", target)}}})).Refuses("not a file of the image")
 		}
-		equal(t, "changes outside", treeAt(t, outside).Differences(before), "")
+		kt.Equal(t, "changes outside", treeAt(t, outside).Differences(before), "")
 	}
 }
 

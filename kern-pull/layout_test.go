@@ -26,7 +26,7 @@ func newLayout(t *testing.T) *layout { return &layout{t: t} }
 
 func (l *layout) encode(value any) []byte {
 	encoded, err := json.Marshal(value)
-	must(l.t, err)
+	kt.Must(l.t, err)
 	return encoded
 }
 

@@ -32,8 +32,8 @@ func TestLoadFormats(t *testing.T) {
 		"busybox bzip2 <plain.tar | kern-load",
 		`mkdir x; tar -xf plain.tar -C x; for f in x/*.tar; do gzip $f; mv $f.gz $f; done; tar -cC x . | kern-load`,
 	} {
-		line := decode[imagestore.Line](t, u.Shell(script).Exits(0).Quietly().Stdout)
-		equal(t, script, line, imagestore.Line{Image: image.Name, ID: u.image(image.Name).ID})
+		line := kt.Decode[imagestore.Line](t, u.Shell(script).Exits(0).Quietly().Stdout)
+		kt.Equal(t, script, line, imagestore.Line{Image: image.Name, ID: u.image(image.Name).ID})
 		u.inside(image.Name, "ls; cat id").Prints("id", "twice", image.Name)
 		u.do("rmi", image.Name).Exits(0)
 		u.hasNothingStored()
@@ -48,16 +48,16 @@ func TestLoadSeveralImages(t *testing.T) {
 	foreign.Arch = "s390x"
 	loaded := u.load(kt.Archive(t, first, unnamed, foreign, kt.Image{Name: "scratch"})).Exits(0).Says("is for linux/s390x")
 	lines := strings.Fields(loaded.Stdout)
-	equal(t, "lines", len(lines), 4)
-	equal(t, "first", decode[imagestore.Line](t, lines[0]), imagestore.Line{Image: "docker.io/library/a:1", ID: u.image("b:2").ID})
-	second := decode[imagestore.Line](t, lines[1])
-	equal(t, "name of the unnamed", second.Image, u.image(second.ID).ID)
+	kt.Equal(t, "lines", len(lines), 4)
+	kt.Equal(t, "first", kt.Decode[imagestore.Line](t, lines[0]), imagestore.Line{Image: "docker.io/library/a:1", ID: u.image("b:2").ID})
+	second := kt.Decode[imagestore.Line](t, lines[1])
+	kt.Equal(t, "name of the unnamed", second.Image, u.image(second.ID).ID)
 	want := imagestore.Config{Entrypoint: []string{"e"}, Cmd: []string{"c"}, Env: []string{"K=v"}, User: "u:g", WorkingDir: "/w"}
 	if got := u.image("a:1").Config; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	key := strings.TrimPrefix(u.glob("layers/*")[0], u.State("layers")+"/")
-	equal(t, "an image without layers is unpacked", u.store().Unpacked(u.image("scratch"), key), true)
+	kt.Equal(t, "an image without layers is unpacked", u.store().Unpacked(u.image("scratch"), key), true)
 
 	layout := newLayout(t)
 	layout.list(layout.multiArch(), "multi:1")

@@ -67,7 +67,7 @@ func TestPublishWithTokens(t *testing.T) {
 	u.login(host, "wrong").Refuses("refuses that password")
 	u.login(host, password).Exits(0)
 	u.do("push", pulled.Image, host+"/mine").Exits(0).Says("already there") // mounted, with a token for both
-	equal(t, "digest", digestIn(t, open.Host+"/mine"), pulled.Digest)
+	kt.Equal(t, "digest", digestIn(t, open.Host+"/mine"), pulled.Digest)
 	u.do("push", pulled.Image, host+"/public:2").Refuses("does not let them write")
 	u.Shell(`kern-search --json "$1/min" | jq -r '.[].name'`, host).Prints(host + "/mine")
 }
@@ -100,8 +100,8 @@ func TestLoginOnATerminal(t *testing.T) {
 	asking := u.StartOnTerminal(u.Command("kern-login", "-u", username, host), 24, 80).Await("Password: ")
 	asking.Type("\x03").Finish().Exits(130)
 	settings, err := unix.IoctlGetTermios(int(asking.Terminal.Fd()), unix.TCGETS)
-	must(t, err)
-	equal(t, "echo after Ctrl-C", settings.Lflag&unix.ECHO, unix.ECHO)
+	kt.Must(t, err)
+	kt.Equal(t, "echo after Ctrl-C", settings.Lflag&unix.ECHO, unix.ECHO)
 
 	u.WriteFile(".docker/config.json", authFile(host, "reader:stale"), 0o600)
 	screen := u.StartOnTerminal(u.Command("kern-login", host), 24, 80).

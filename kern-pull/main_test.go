@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -22,26 +21,6 @@ import (
 
 func TestMain(m *testing.M) { kt.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func decode[T any](t testing.TB, text string) (value T) {
-	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
-
 func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
 // A user is a login with the image verbs at hand.
@@ -59,12 +38,12 @@ func (u user) do(verb string, args ...string) kt.Result {
 
 func (u user) pull(args ...string) imagestore.Line {
 	u.t.Helper()
-	return decode[imagestore.Line](u.t, u.do("pull", args...).Exits(0).Stdout)
+	return kt.Decode[imagestore.Line](u.t, u.do("pull", args...).Exits(0).Stdout)
 }
 
 func (u user) push(args ...string) imagestore.Line {
 	u.t.Helper()
-	return decode[imagestore.Line](u.t, u.do("push", args...).Exits(0).Stdout)
+	return kt.Decode[imagestore.Line](u.t, u.do("push", args...).Exits(0).Stdout)
 }
 
 func (u user) load(archive kt.Layer, args ...string) kt.Result {
@@ -85,7 +64,7 @@ func release(held *imagestore.Held) {
 func (u user) image(ref string) imagestore.Image {
 	u.t.Helper()
 	held, err := u.store().Use(ref)
-	must(u.t, err)
+	kt.Must(u.t, err)
 	release(held)
 	return held.Image
 }
@@ -124,7 +103,7 @@ func treeAt(t *testing.T, dir string) kt.Tree {
 	cmd := exec.Command("sh", "-c", kt.PackTree)
 	cmd.Dir = dir
 	stream, err := cmd.Output()
-	must(t, err)
+	kt.Must(t, err)
 	return kt.ReadTree(t, string(stream))
 }
 
@@ -143,7 +122,7 @@ func noise(seed byte, size int) string {
 func readFile(t *testing.T, name string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(name)
-	must(t, err)
+	kt.Must(t, err)
 	return content
 }
 

@@ -39,11 +39,11 @@ func TestOwners(t *testing.T) {
 	} {
 		u := as(t, account)
 		loaded := u.Load("img", nil, owned, kt.Layer{file("more").Owned(2_000_000, 0)}).Says(want.notice)
-		equal(t, "notices", strings.Count(loaded.Stderr, "\n"), min(1, len(want.notice)))
+		kt.Equal(t, "notices", strings.Count(loaded.Stderr, "\n"), min(1, len(want.notice)))
 		u.inside("img", `stat -c '%n %u:%g %a' k setid su far; echo "acl $(ls -l acl | cut -c11)"`).Prints(want.files...)
 		packed := kt.ReadTree(t, u.inside("img", "tar --create --xattrs --xattrs-include=security.capability ping").Exits(0).Stdout)
-		equal(t, "capability", packed["/ping"].PAXRecords["SCHILY.xattr.security.capability"], netRaw)
-		equal(t, "stored blob", string(readFile(t, u.store().BlobPath(u.image("img").Layers[0].Blob))), string(owned.Tar(t)))
+		kt.Equal(t, "capability", packed["/ping"].PAXRecords["SCHILY.xattr.security.capability"], netRaw)
+		kt.Equal(t, "stored blob", string(readFile(t, u.store().BlobPath(u.image("img").Layers[0].Blob))), string(owned.Tar(t)))
 		u.do("rmi", "img").Exits(0)
 		u.hasNothingStored()
 	}
@@ -52,7 +52,7 @@ func TestOwners(t *testing.T) {
 func hostOwner(t *testing.T, name string) string {
 	t.Helper()
 	info, err := os.Lstat(name)
-	must(t, err)
+	kt.Must(t, err)
 	stat := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprint(stat.Uid, ":", stat.Gid)
 }
@@ -64,18 +64,18 @@ func TestUnpackAs(t *testing.T) {
 		u.Load("img", nil, owned, kt.Layer{kt.Hardlink("again", "setid")})
 		usual := u.glob("layers/*")[0]
 		held, err := u.store().Use("img")
-		must(t, err)
+		kt.Must(t, err)
 		u.do("pull", "--unpack-as", "7:8", held.ID).Prints()
 		release(held)
 
 		other := slices.DeleteFunc(u.glob("layers/*"), func(dir string) bool { return dir == usual })[0]
 		key := strings.TrimPrefix(other, u.State("layers")+"/")
-		equal(t, "unpacked", u.store().Unpacked(held.Image, key), true)
-		equal(t, "unpacked under an unknown key", u.store().Unpacked(held.Image, "flat"), false)
+		kt.Equal(t, "unpacked", u.store().Unpacked(held.Image, key), true)
+		kt.Equal(t, "unpacked under an unknown key", u.store().Unpacked(held.Image, "flat"), false)
 		caller := fmt.Sprint(u.UID, ":", u.GID)
-		equal(t, "owner of 7:8's file", hostOwner(t, other+"/"+held.Layers[1].Folder+"/again"), caller)
-		equal(t, "root's file is the caller's", hostOwner(t, other+"/"+held.Layers[0].Folder+"/su") == caller, false)
-		equal(t, "owner of the mark", hostOwner(t, other+"/"+strings.TrimPrefix(held.ID, "sha256:")), caller)
+		kt.Equal(t, "owner of 7:8's file", hostOwner(t, other+"/"+held.Layers[1].Folder+"/again"), caller)
+		kt.Equal(t, "root's file is the caller's", hostOwner(t, other+"/"+held.Layers[0].Folder+"/su") == caller, false)
+		kt.Equal(t, "owner of the mark", hostOwner(t, other+"/"+strings.TrimPrefix(held.ID, "sha256:")), caller)
 
 		u.do("rmi", "img").Exits(0)
 		u.hasNothingStored()
@@ -84,7 +84,7 @@ func TestUnpackAs(t *testing.T) {
 
 	u := as(t, kt.NoRange)
 	u.Load("img", nil, owned)
-	must(t, os.RemoveAll(u.State("layers/flat")))
+	kt.Must(t, os.RemoveAll(u.State("layers/flat")))
 	u.do("pull", "--unpack-as", "7:8", "img").Exits(0).Says("flattened")
 	u.inside("img", "stat -c '%u:%g %a' setid").Prints("0:0 755")
 }
@@ -107,9 +107,9 @@ func TestDest(t *testing.T) {
 		}
 		u.pull("--dest", "new/rootfs", name)
 		got := treeAt(t, u.Path("new/rootfs"))
-		equal(t, "root", got["/"].Describe(), dir("/").Owned(u.UID, u.GID).Describe())
+		kt.Equal(t, "root", got["/"].Describe(), dir("/").Owned(u.UID, u.GID).Describe())
 		delete(got, "/")
-		equal(t, "differences", got.Differences(want), "")
+		kt.Equal(t, "differences", got.Differences(want), "")
 		if _, err := syscall.Getxattr(u.Path("new/rootfs/ping"), "security.capability", nil); err != syscall.ENODATA {
 			t.Errorf("reading the capability of a copied file: %v", err)
 		}

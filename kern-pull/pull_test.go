@@ -27,12 +27,12 @@ func TestPull(t *testing.T) {
 	} {
 		name := registry.Push(kt.Image{Name: "team/app:" + tag, Layers: layers}, flags...)
 		raw := rawManifest(t, name)
-		manifest := decode[v1.Manifest](t, raw)
-		line := decode[imagestore.Line](t, u.do("pull", name).Exits(0).Quietly().Stdout)
-		equal(t, "line", line, imagestore.Line{Image: name, ID: string(manifest.Config.Digest), Digest: digestOf([]byte(raw))})
+		manifest := kt.Decode[v1.Manifest](t, raw)
+		line := kt.Decode[imagestore.Line](t, u.do("pull", name).Exits(0).Quietly().Stdout)
+		kt.Equal(t, "line", line, imagestore.Line{Image: name, ID: string(manifest.Config.Digest), Digest: digestOf([]byte(raw))})
 		u.inside(name, "test ! -e root; /usr/sbin/chroot . /bin/stat -c %u:%g /etc/motd").Prints("7:8")
 		for _, blob := range []string{line.ID, line.Digest, string(manifest.Layers[0].Digest), string(manifest.Layers[1].Digest)} {
-			equal(t, "stored blob", digestOf(readFile(t, u.store().BlobPath(blob))), blob)
+			kt.Equal(t, "stored blob", digestOf(readFile(t, u.store().BlobPath(blob))), blob)
 		}
 		u.do("rmi", name).Exits(0)
 		u.hasNothingStored()
@@ -51,8 +51,8 @@ func TestOneLayerInTwoCompressions(t *testing.T) {
 	zstd := kt.StartRegistry(t).Push(image, "--format=oci", "--dest-compress-format=zstd")
 	u.pull(gzipped)
 	u.pull(zstd)
-	equal(t, "magic number", string(readFile(t, u.store().BlobPath(u.image(zstd).Layers[0].Blob))[:4]), "\x28\xb5\x2f\xfd")
-	equal(t, "folder", u.image(zstd).Layers[0].Folder, u.image(gzipped).Layers[0].Folder)
+	kt.Equal(t, "magic number", string(readFile(t, u.store().BlobPath(u.image(zstd).Layers[0].Blob))[:4]), "\x28\xb5\x2f\xfd")
+	kt.Equal(t, "folder", u.image(zstd).Layers[0].Folder, u.image(gzipped).Layers[0].Folder)
 	u.do("rmi", gzipped).Exits(0)
 	u.inside(zstd, "cat id").Prints("app")
 	u.do("pull", "--unpack-as", "1:1", zstd).Exits(0)
@@ -68,7 +68,7 @@ func TestPlatformsAndPins(t *testing.T) {
 	index := digestOf([]byte(rawManifest(t, name)))
 
 	line := u.pull(name)
-	equal(t, "digest", line.Digest, index)
+	kt.Equal(t, "digest", line.Digest, index)
 	u.inside(name+"@"+index, "cat id").Prints(runtime.GOARCH)
 	for platform, want := range map[string]string{"linux/arm/v6": "arm/v6", "linux/arm": "arm/v7", "aarch64": "arm64", "linux/arm64/v8": "arm64"} {
 		u.inside(u.pull("--platform", platform, name).ID, "cat id").Prints(want)
@@ -76,8 +76,8 @@ func TestPlatformsAndPins(t *testing.T) {
 	u.do("pull", "--platform", "linux/s390x", name).Refuses("no image for linux/s390x", "linux/arm/v7")
 
 	pin := name + "@" + u.image(line.ID).Manifest
-	equal(t, "pinned", u.pull(pin), imagestore.Line{Image: pin, ID: line.ID, Digest: u.image(line.ID).Manifest})
-	equal(t, "a pin overrules a tag", u.pull(name+":absent@"+index).Image, name+"@"+index)
+	kt.Equal(t, "pinned", u.pull(pin), imagestore.Line{Image: pin, ID: line.ID, Digest: u.image(line.ID).Manifest})
+	kt.Equal(t, "a pin overrules a tag", u.pull(name+":absent@"+index).Image, name+"@"+index)
 	u.do("pull", "--platform", "linux/s390x", pin).Refuses("not linux/s390x")
 	u.do("pull", name+"@"+digestOf(nil)).Refuses("no such image")
 }
@@ -87,7 +87,7 @@ func TestCorruptRegistryStorage(t *testing.T) {
 	registry, u := kt.StartRegistry(t), as(t, kt.User)
 	name := registry.Push(kt.Image{Name: "app", Layers: []kt.Layer{{kt.Regular("f", noise(1, 1<<20), 0o644)}, {file("above/f")}}})
 	raw := rawManifest(t, name)
-	manifest, pin := decode[v1.Manifest](t, raw), digestOf([]byte(raw))
+	manifest, pin := kt.Decode[v1.Manifest](t, raw), digestOf([]byte(raw))
 	for blob, offset := range map[string]int{
 		string(manifest.Layers[0].Digest): 500_000,
 		string(manifest.Layers[1].Digest): 4, // gzip's time stamp, which changes no content
@@ -97,10 +97,10 @@ func TestCorruptRegistryStorage(t *testing.T) {
 		original := readFile(t, registry.BlobPath(blob))
 		corrupt := []byte(string(original))
 		corrupt[offset] ^= ' '
-		must(t, os.WriteFile(registry.BlobPath(blob), corrupt, 0o644))
+		kt.Must(t, os.WriteFile(registry.BlobPath(blob), corrupt, 0o644))
 		u.do("pull", name+"@"+pin).Refuses(blob + " is corrupt")
 		u.hasNothingStored()
-		must(t, os.WriteFile(registry.BlobPath(blob), original, 0o644))
+		kt.Must(t, os.WriteFile(registry.BlobPath(blob), original, 0o644))
 	}
 	u.pull(name + "@" + pin)
 }

@@ -48,7 +48,7 @@ func watch(t *testing.T, registry *kt.Registry) *traffic {
 func (seen *traffic) was(t *testing.T, uploads, mounts, downloads int64) {
 	t.Helper()
 	got := [3]int64{seen.uploads.Swap(0), seen.mounts.Swap(0), seen.downloaded.Swap(0)}
-	equal(t, "uploads, mounts and downloads", got, [3]int64{uploads, mounts, downloads})
+	kt.Equal(t, "uploads, mounts and downloads", got, [3]int64{uploads, mounts, downloads})
 }
 
 func noisyLayer(seed byte) kt.Layer {
@@ -62,16 +62,16 @@ func TestPushSendsOnlyWhatTheRegistryLacks(t *testing.T) {
 	seen, u := watch(t, kt.StartRegistry(t)), as(t, kt.User)
 	base, app := seen.host+"/base:1", seen.host+"/team/app:1"
 	u.Load(base, nil, noisyLayer(1), noisyLayer(2), noisyLayer(1))
-	first := decode[imagestore.Line](t, u.do("push", base).Says(" sent (4").Stdout)
-	equal(t, "line", first, imagestore.Line{Image: base, ID: u.image(base).ID, Digest: digestIn(t, base)})
+	first := kt.Decode[imagestore.Line](t, u.do("push", base).Says(" sent (4").Stdout)
+	kt.Equal(t, "line", first, imagestore.Line{Image: base, ID: u.image(base).ID, Digest: digestIn(t, base)})
 	seen.was(t, 2, 0, 0)
-	for _, layer := range decode[v1.Manifest](t, rawManifest(t, base)).Layers {
-		equal(t, "media type", layer.MediaType, v1.MediaTypeImageLayerGzip)
+	for _, layer := range kt.Decode[v1.Manifest](t, rawManifest(t, base)).Layers {
+		kt.Equal(t, "media type", layer.MediaType, v1.MediaTypeImageLayerGzip)
 	}
-	equal(t, "the image by its new digest", u.image(seen.host+"/base@"+first.Digest).ID, first.ID)
+	kt.Equal(t, "the image by its new digest", u.image(seen.host+"/base@"+first.Digest).ID, first.ID)
 
-	equal(t, "pulled back", u.pull(base), first)
-	equal(t, "pushed again", decode[imagestore.Line](t, u.do("push", "-q", base).Quietly().Stdout), first)
+	kt.Equal(t, "pulled back", u.pull(base), first)
+	kt.Equal(t, "pushed again", kt.Decode[imagestore.Line](t, u.do("push", "-q", base).Quietly().Stdout), first)
 	seen.was(t, 0, 0, 0)
 
 	u.Load(app, nil, noisyLayer(1), noisyLayer(2), noisyLayer(3))
@@ -82,11 +82,11 @@ func TestPushSendsOnlyWhatTheRegistryLacks(t *testing.T) {
 	other := as(t, kt.NoRange)
 	other.Env = append(other.Env, "GOMAXPROCS=1")
 	other.Load(base, nil, noisyLayer(1), noisyLayer(2), noisyLayer(1))
-	equal(t, "pushed from elsewhere", other.push(base), first)
+	kt.Equal(t, "pushed from elsewhere", other.push(base), first)
 	seen.was(t, 0, 0, 0)
 
 	// With the layer's own blob ruined, only a push that does not read it can succeed.
-	must(t, os.Truncate(u.store().BlobPath(u.image(app).Layers[2].Blob), 1))
+	kt.Must(t, os.Truncate(u.store().BlobPath(u.image(app).Layers[2].Blob), 1))
 	u.push(app)
 	u.do("rmi", base, app).Exits(0)
 	u.hasNothingStored()
@@ -101,7 +101,7 @@ func TestPushedDigestDoesNotDependOnProcessors(t *testing.T) {
 		u.Load("app", nil, kt.Busybox(t), kt.Layer{kt.Regular("f", strings.Repeat(noise(1, 9000), 1000), 0o644)})
 		digests[u.push("app", kt.StartRegistry(t).Host+"/app").Digest] = true
 	}
-	equal(t, "digests", len(digests), 1)
+	kt.Equal(t, "digests", len(digests), 1)
 }
 
 func TestPushAllTags(t *testing.T) {
@@ -109,8 +109,8 @@ func TestPushAllTags(t *testing.T) {
 	u, app := as(t, kt.User), kt.StartRegistry(t).Host+"/app"
 	u.load(kt.Archive(t, small(app+":1 "+app+":latest"), small(app+":2"), small(app+"2:3"))).Exits(0)
 	u.Shell(`kern-push -qa "$1" | jq -r .image`, app).Prints(app+":1", app+":2", app+":latest")
-	equal(t, "tag 1", digestIn(t, app+":1"), digestIn(t, app))
-	equal(t, "tag 2", as(t, kt.User).pull(app+":2").ID, u.image(app+":2").ID)
+	kt.Equal(t, "tag 1", digestIn(t, app+":1"), digestIn(t, app))
+	kt.Equal(t, "tag 2", as(t, kt.User).pull(app+":2").ID, u.image(app+":2").ID)
 }
 
 func TestPushSendsLayersSideBySideAndRetries(t *testing.T) {
@@ -146,7 +146,7 @@ func TestPushSendsLayersSideBySideAndRetries(t *testing.T) {
 		return false
 	}) + "/app"
 	u.Load(name, nil, noisyLayer(1), noisyLayer(2), noisyLayer(3))
-	equal(t, "pulled", u.push(name), as(t, kt.User).pull(name))
+	kt.Equal(t, "pulled", u.push(name), as(t, kt.User).pull(name))
 }
 
 func TestFailedPushLeavesTheTag(t *testing.T) {
@@ -161,7 +161,7 @@ func TestFailedPushLeavesTheTag(t *testing.T) {
 		blob := u.store().BlobPath(u.image(ref).Layers[0].Blob)
 		content := readFile(t, blob)
 		content[10_000]++
-		must(t, os.WriteFile(blob, content, 0o600))
+		kt.Must(t, os.WriteFile(blob, content, 0o600))
 		u.do("push", ref, name).Refuses("is damaged")
 	}
 
@@ -185,8 +185,8 @@ func TestFailedPushLeavesTheTag(t *testing.T) {
 	workers := kt.Descendants(push.Process.Pid)
 	push.Signal(syscall.SIGINT).Finish()
 	kt.AwaitEnd(t, workers...)
-	equal(t, "temporary files", len(u.glob("images/tmp/*")), 0)
-	equal(t, "the tag", digestIn(t, name), before)
+	kt.Equal(t, "temporary files", len(u.glob("images/tmp/*")), 0)
+	kt.Equal(t, "the tag", digestIn(t, name), before)
 }
 
 func TestPushOnATerminal(t *testing.T) {

@@ -21,36 +21,36 @@ func checkArchive(t *testing.T, archive string) (names []string) {
 	files := kt.ReadTree(t, archive)
 	for name, file := range files {
 		if path.Dir(name) == "/blobs/sha256" {
-			equal(t, name, digestOf([]byte(file.Content)), "sha256:"+path.Base(name))
+			kt.Equal(t, name, digestOf([]byte(file.Content)), "sha256:"+path.Base(name))
 		}
 	}
 	// The classic store decompresses each layer, and wants the diff id of the configuration.
-	for _, image := range decode[[]struct {
+	for _, image := range kt.Decode[[]struct {
 		Config           string
 		RepoTags, Layers []string
 	}](t, files["/manifest.json"].Content) {
-		diffIDs := decode[v1.Image](t, files["/"+image.Config].Content).RootFS.DiffIDs
-		equal(t, "layers", len(image.Layers), len(diffIDs))
+		diffIDs := kt.Decode[v1.Image](t, files["/"+image.Config].Content).RootFS.DiffIDs
+		kt.Equal(t, "layers", len(image.Layers), len(diffIDs))
 		for i, layer := range image.Layers {
 			reader, _, err := decompress.NewReader(strings.NewReader(files["/"+layer].Content))
-			must(t, err)
+			kt.Must(t, err)
 			content, err := io.ReadAll(reader)
-			must(t, err)
-			equal(t, layer, digestOf(content), string(diffIDs[i]))
+			kt.Must(t, err)
+			kt.Equal(t, layer, digestOf(content), string(diffIDs[i]))
 		}
 		names = append(names, image.RepoTags...)
 	}
 	// containerd follows the descriptors.
-	equal(t, "oci-layout", files["/oci-layout"].Content, `{"imageLayoutVersion":"1.0.0"}`)
+	kt.Equal(t, "oci-layout", files["/oci-layout"].Content, `{"imageLayoutVersion":"1.0.0"}`)
 	follow := func(descriptor v1.Descriptor) string {
 		content := files["/blobs/sha256/"+descriptor.Digest.Encoded()].Content
-		equal(t, "size of "+descriptor.MediaType, int64(len(content)), descriptor.Size)
+		kt.Equal(t, "size of "+descriptor.MediaType, int64(len(content)), descriptor.Size)
 		return content
 	}
 	var annotated []string
-	for _, descriptor := range decode[v1.Index](t, files["/index.json"].Content).Manifests {
-		manifest := decode[v1.Manifest](t, follow(descriptor))
-		equal(t, "media type", descriptor.MediaType == manifest.MediaType || manifest.MediaType == "", true)
+	for _, descriptor := range kt.Decode[v1.Index](t, files["/index.json"].Content).Manifests {
+		manifest := kt.Decode[v1.Manifest](t, follow(descriptor))
+		kt.Equal(t, "media type", descriptor.MediaType == manifest.MediaType || manifest.MediaType == "", true)
 		for _, blob := range append(manifest.Layers, manifest.Config) {
 			follow(blob)
 		}
@@ -58,7 +58,7 @@ func checkArchive(t *testing.T, archive string) (names []string) {
 	}
 	slices.Sort(names)
 	slices.Sort(annotated)
-	equal(t, "names in the index", strings.Join(annotated, " "), strings.Join(names, " "))
+	kt.Equal(t, "names in the index", strings.Join(annotated, " "), strings.Join(names, " "))
 	return names
 }
 
@@ -79,14 +79,14 @@ func TestSaveNames(t *testing.T) {
 	} {
 		archive := u.do("save", strings.Fields(refs)...).Exits(0).Quietly().Stdout
 		names := checkArchive(t, archive)
-		equal(t, refs, strings.ReplaceAll(strings.Join(names, " "), "docker.io/library/", ""), want)
-		equal(t, "the same archive again", u.do("save", strings.Fields(refs)...).Stdout, archive)
+		kt.Equal(t, refs, strings.ReplaceAll(strings.Join(names, " "), "docker.io/library/", ""), want)
+		kt.Equal(t, "the same archive again", u.do("save", strings.Fields(refs)...).Stdout, archive)
 
 		other := as(t, kt.User)
 		other.WriteFile("saved.tar", archive, 0o644)
 		other.do("load", "-i", "saved.tar").Exits(0)
 		for _, name := range names {
-			equal(t, name, other.image(name).Manifest, u.image(name).Manifest)
+			kt.Equal(t, name, other.image(name).Manifest, u.image(name).Manifest)
 		}
 	}
 	if size := len(u.do("save", "localhost/child:1", "base", u.image("localhost/child:1").ID).Stdout); size > 4*largerThanAConfig {
@@ -155,11 +155,11 @@ func TestFailedSaveChangesNothing(t *testing.T) {
 	blob := u.store().BlobPath(u.image("app").Layers[1].Blob)
 	content := readFile(t, blob)
 	for _, damaged := range [][]byte{content[:1000], bytes.Replace(content, []byte("noise"), []byte("NOISE"), 1)} {
-		must(t, os.WriteFile(blob, damaged, 0o600))
+		kt.Must(t, os.WriteFile(blob, damaged, 0o600))
 		fails(`kern-save -o "$1" app`, "is damaged")
 	}
 	// What was written before the failure does not pass for an archive.
 	u.Shell(`{ kern-save app || true; } | KERN_STATE_DIR=~/other kern-load`).Refuses("loading stdin")
-	must(t, os.Remove(blob))
+	kt.Must(t, os.Remove(blob))
 	fails(`kern-save -o "$1" app`, "missing")
 }

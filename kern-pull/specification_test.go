@@ -41,7 +41,7 @@ func TestWarningsOfARegistryAreShownOnce(t *testing.T) {
 		return false
 	})
 	said := as(t, kt.User).do("pull", host+"/app").Exits(0).Says(`the registry warns: "This image is deprecated."`).Stderr
-	equal(t, "lines", strings.Count(said, "\n"), 1)
+	kt.Equal(t, "lines", strings.Count(said, "\n"), 1)
 }
 
 func (l *layout) imageFor(os, architecture string) v1.Descriptor {
@@ -104,10 +104,10 @@ func TestAManifestMustBeOfTheTypeThatItNames(t *testing.T) {
 				return false
 			}
 			request, err := http.NewRequest(r.Method, "http://"+registry.Host+r.URL.Path, nil)
-			must(t, err)
+			kt.Must(t, err)
 			request.Header = r.Header
 			response, err := http.DefaultClient.Do(request)
-			must(t, err)
+			kt.Must(t, err)
 			defer response.Body.Close()
 			w.Header().Set("Content-Type", kind)
 			io.Copy(w, response.Body)

@@ -31,7 +31,7 @@ func TestImages(t *testing.T) {
 	u.do("images", "App").Refuses("lower case")
 
 	for _, ref := range []string{"app:1", "library/app", "index.docker.io/library/app:1", id, imagestore.Hex(id), short, "sha256:" + short, short[:4]} {
-		equal(t, ref, u.image(ref).ID, id)
+		kt.Equal(t, ref, u.image(ref).ID, id)
 	}
 	for _, ref := range []string{"app:2", "team/app:1", "app@" + id, short[:2], digestOf(nil)} {
 		if _, err := u.store().Use(ref); !errors.Is(err, imagestore.ErrNotFound) {
@@ -50,7 +50,7 @@ func TestRmi(t *testing.T) {
 	child := kt.Image{Name: "child", Layers: append(base.Layers, kt.Layer{file("own")})}
 	u.load(kt.Archive(t, base, child)).Exits(0)
 	baseID, childID := u.image("base:1").ID, u.image("child").ID
-	equal(t, "layers and marks", len(u.glob("layers/*/*")), 2+2)
+	kt.Equal(t, "layers and marks", len(u.glob("layers/*/*")), 2+2)
 
 	u.do("rmi", "base:1").Prints("Untagged: docker.io/library/base:1")
 	u.do("rmi", baseID).Refuses("has 2 names", "--force")
@@ -59,7 +59,7 @@ func TestRmi(t *testing.T) {
 	u.inside("child", "ls").Prints("id", "own")
 
 	held, err := u.store().Use("child")
-	must(t, err)
+	kt.Must(t, err)
 	u.do("rmi", "child").Refuses("in use")
 	u.do("rmi", "-f", childID).Refuses("in use")
 	u.load(kt.Archive(t, child)).Exits(0)
@@ -67,14 +67,14 @@ func TestRmi(t *testing.T) {
 	u.inside(childID, "ls").Prints("id", "own")
 	release(held)
 
-	equal(t, "after a failure", u.do("rmi", "absent", childID).Refuses("no such image: absent").Stdout, "Deleted: "+childID+"\n")
+	kt.Equal(t, "after a failure", u.do("rmi", "absent", childID).Refuses("no such image: absent").Stdout, "Deleted: "+childID+"\n")
 	u.hasNothingStored()
 }
 
 func TestMovedNameLeavesTheOldImage(t *testing.T) {
 	t.Parallel()
 	u := as(t, kt.User)
-	old := decode[imagestore.Line](t, u.Load("app", nil, kt.Layer{file("old")}).Stdout)
+	old := kt.Decode[imagestore.Line](t, u.Load("app", nil, kt.Layer{file("old")}).Stdout)
 	u.Load("app", nil, kt.Layer{file("new")})
 	u.inside("app", "ls").Prints("new")
 	u.inside(old.ID, "ls").Prints("old")
@@ -85,9 +85,9 @@ func TestDamagedStoreIsRepairedByRemoval(t *testing.T) {
 	u := as(t, kt.User)
 	u.Load("app", nil, kt.Layer{file("f")})
 	image := u.image("app")
-	must(t, os.Remove(u.store().BlobPath(image.Layers[0].Blob)))
+	kt.Must(t, os.Remove(u.store().BlobPath(image.Layers[0].Blob)))
 	u.do("pull", "--unpack-as", "5:5", "app").Refuses("missing from the store", "kern rmi -f")
-	must(t, os.WriteFile(u.glob("images/records/*")[0], []byte("{"), 0o600))
+	kt.Must(t, os.WriteFile(u.glob("images/records/*")[0], []byte("{"), 0o600))
 	u.do("images").Refuses("damaged", "kern rmi -f "+imagestore.ShortID(image.ID))
 	u.do("rmi", "-f", imagestore.ShortID(image.ID)).Exits(0)
 	u.hasNothingStored()
@@ -130,7 +130,7 @@ func TestLoadRmiAndUseRace(t *testing.T) {
 			return false
 		}
 	})
-	equal(t, "the image was seen", uses > 0, true)
+	kt.Equal(t, "the image was seen", uses > 0, true)
 	for _, result := range results {
 		for said := range strings.Lines(result.Exits(0).Stderr) {
 			if !strings.Contains(said, "in use") && !strings.Contains(said, "no such image") {
@@ -170,7 +170,7 @@ func TestDanglingImages(t *testing.T) {
 	u.do("rmi", "--dangling").Prints()
 	var ids []string
 	for _, version := range []string{"used", "unused", "current"} {
-		ids = append(ids, decode[imagestore.Line](t, u.Load("app", nil, kt.Busybox(t), kt.Layer{file(version)}).Stdout).ID)
+		ids = append(ids, kt.Decode[imagestore.Line](t, u.Load("app", nil, kt.Busybox(t), kt.Layer{file(version)}).Stdout).ID)
 	}
 	u.do("box", "kept", "-d", "--image", ids[0], "--", "true").Exits(0)
 	u.do("wait", "kept").Exits(0)
