@@ -85,9 +85,9 @@ func TestAThrowawayBoxOnlyBorrowsAName(t *testing.T) {
 	kept := l.serve("db", "")
 	l.Kern("stop", "db").Exits(0)
 	l.sh("true", "db").Exits(0).Says(kept + " until this one ends")
-	equal(t, "db after a box in the foreground", l.inspect("db", "{{.ID}} {{.Name}}"), kept+" db")
+	kerntest.Equal(t, "db after a box in the foreground", l.inspect("db", "{{.ID}} {{.Name}}"), kept+" db")
 	l.box("db", "-d", "--rm", "--", "nope").Exits(127)
-	equal(t, "db after a failed start", l.inspect("db", "{{.ID}}"), kept)
+	kerntest.Equal(t, "db after a failed start", l.inspect("db", "{{.ID}}"), kept)
 
 	borrower := l.detach("db", "exec sleep 1000", "--rm")
 	l.Kern("ps", "-a", "--format", "{{.ID}} {{.Name}}").Prints(borrower+" db", kept+" "+kept)
@@ -177,12 +177,12 @@ func TestStopAndKill(t *testing.T) {
 	l.Kern("kill", "-s", "HUP", "web").Prints("web")
 	l.awaitLog("web", "reloaded")
 	l.Kern("kill", "web").Prints("web")
-	equal(t, "the state", l.inspect("web", "{{.State.Status}} {{.State.Fault}}"), "exited killed")
+	kerntest.Equal(t, "the state", l.inspect("web", "{{.State.Status}} {{.State.Fault}}"), "exited killed")
 	code("web", "137")
 
 	l.detach("timed", "sleep 1000", "--timeout", "0.1")
 	code("timed", "137")
-	equal(t, "the fault", l.inspect("timed", "{{.State.Fault}}"), "timeout")
+	kerntest.Equal(t, "the fault", l.inspect("timed", "{{.State.Fault}}"), "timeout")
 }
 
 func TestRestartPolicies(t *testing.T) {
@@ -191,13 +191,13 @@ func TestRestartPolicies(t *testing.T) {
 	l.detach("third", "echo run >>/n; [ $(wc -l </n) = 3 ]", "--restart")
 	l.Kern("wait", "limited", "third").Prints("3", "0")
 	l.Kern("logs", "limited").Prints("run", "run", "run")
-	equal(t, "the restarts", l.inspect("third", "{{.Name}} {{.State.Restarts}}"), "third 2")
+	kerntest.Equal(t, "the restarts", l.inspect("third", "{{.Name}} {{.State.Restarts}}"), "third 2")
 
 	// The waits are 0.1, 0.2 and 0.4 s.
 	l.detach("always", "echo run", "--restart", "always")
 	l.awaitLog("always", "run\nrun\nrun\nrun")
 	l.Shell(`kern stop always; kern logs -t always | cut -d' ' -f1 | date -f - +%s%3N | awk 'NR == 3 {t = $1} NR == 4 {print ($1 - t >= 400)}'`).Prints("always", "1")
-	equal(t, "the state", l.inspect("always", "{{.State.Status}}"), "exited")
+	kerntest.Equal(t, "the state", l.inspect("always", "{{.State.Status}}"), "exited")
 }
 
 func TestRestartingLeaksNothing(t *testing.T) {
@@ -213,7 +213,7 @@ func TestRestartingLeaksNothing(t *testing.T) {
 		syscall.Kill(workload, syscall.SIGKILL)
 		l.awaitInspect("db", "{{.State.Status}} {{.State.Restarts}}", fmt.Sprint("running ", n))
 	}
-	equal(t, "the descriptors and children", held(), before)
+	kerntest.Equal(t, "the descriptors and children", held(), before)
 }
 
 func TestAnIdleSupervisorLetsGoOfItsCode(t *testing.T) {
@@ -256,7 +256,7 @@ func TestHealth(t *testing.T) {
 	l.serve("web", "", "-u", "nobody", "--health-cmd", "id -u; grep Seccomp: /proc/self/status; test -e /tmp/ok", "--health-interval", "20ms", "--health-retries", "2")
 	l.awaitInspect("web", health, "unhealthy")
 	l.Shell(`kern ps --json | jq '.[] | select(.health == "unhealthy") | .name'; kern ps | grep -c 'Up .* unhealthy'`).Prints(`"web"`, "1")
-	equal(t, "the probe's output", l.inspect("web", "{{.State.Health.Output}}"), "65534\nSeccomp:\t2")
+	kerntest.Equal(t, "the probe's output", l.inspect("web", "{{.State.Health.Output}}"), "65534\nSeccomp:\t2")
 	l.exec("web", "touch /tmp/ok").Exits(0)
 	l.awaitInspect("web", health, "healthy")
 
@@ -266,7 +266,7 @@ func TestHealth(t *testing.T) {
 
 	l.serve("warming", "", "--health-cmd", "echo >>/probes; test -e /ok", "--health-retries", "1", "--health-start-period", "1h", "--health-start-interval", "10ms")
 	l.exec("warming", "until [ $(cat /probes 2>/dev/null | wc -l) -ge 3 ]; do sleep 0.01; done").Exits(0)
-	equal(t, "the health in the start period", l.inspect("warming", health), "starting")
+	kerntest.Equal(t, "the health in the start period", l.inspect("warming", health), "starting")
 	l.exec("warming", "touch /ok").Exits(0)
 	l.awaitInspect("warming", health, "healthy")
 

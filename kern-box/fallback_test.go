@@ -24,7 +24,7 @@ func TestInspectNamesTheFallbacks(t *testing.T) {
 			kern inspect plain capped | jq -c '.[].state.enforcement | {memory, cpus, tasks, io_weight} | del(..|nulls)'
 			kern exec capped sh -c 'nproc; ionice'`)
 		result.Prints(append(want, "1", "best-effort: prio 6")...).Says("--cpus 0.5 is held only by affinity", "--io-weight 10")
-		equal(t, "the number of notices", strings.Count(result.Stderr, "\n"), 2)
+		kerntest.Equal(t, "the number of notices", strings.Count(result.Stderr, "\n"), 2)
 	})
 }
 

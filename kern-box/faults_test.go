@@ -25,7 +25,7 @@ func TestAKilledSupervisorTakesItsBoxAndLosesNothing(t *testing.T) {
 		kerntest.AwaitEnd(t, keeper, workload)
 		l.Shell(`kern logs db >log; seq $(wc -l <log) | cmp - log
 			[ $(wc -l <log) -ge $(kern box --image busybox -v "$1:/v" -- tail -1 /v/stored) ]; kern ps -q`, fmt.Sprint("data", round)).Prints()
-		equal(t, "the state", l.inspect("db", "{{.State.Status}} {{.State.Fault}}"), "exited killed")
+		kerntest.Equal(t, "the state", l.inspect("db", "{{.State.Status}} {{.State.Fault}}"), "exited killed")
 	}
 	l.Shell("kern start db; kern kill db").Prints("db", "db")
 }

@@ -133,13 +133,6 @@ func readFile(t *testing.T, path string) string {
 	return string(content)
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // withHostFiles runs script as the login, after root has run setup in a mount namespace of their own.
 func (l login) withHostFiles(setup, script string) kerntest.Result {
 	l.t.Helper()

@@ -110,7 +110,7 @@ func TestTheHostNetworkIsReachedOnlyWhenAsked(t *testing.T) {
 	dial := "nc " + strings.Replace(listener.Addr().String(), ":", " ", 1)
 	l.sh(dial).Exits(1).Says("refused")
 	l.sh(dial, "--network", "host").Prints("the host")
-	equal(t, "resolv.conf", l.sh("cat /etc/resolv.conf", "--net", "host").Stdout, readFile(t, "/etc/resolv.conf"))
+	kerntest.Equal(t, "resolv.conf", l.sh("cat /etc/resolv.conf", "--net", "host").Stdout, readFile(t, "/etc/resolv.conf"))
 }
 
 func TestPrivilegedPermitsANestedBox(t *testing.T) {

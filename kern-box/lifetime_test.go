@@ -18,7 +18,7 @@ func TestABoxDiesWithItsLauncher(t *testing.T) {
 	} {
 		box := l.Start(l.boxCommand(append(probe, "--", "/probe", "daemonize", "70")...)).Await("<nil>\nready")
 		processes := kerntest.Descendants(box.Process.Pid)
-		equal(t, "the number of processes below "+victim, len(processes), 3)
+		kerntest.Equal(t, "the number of processes below "+victim, len(processes), 3)
 		kill(box.Process.Pid)
 		box.Finish()
 		kerntest.AwaitEnd(t, processes...)
@@ -94,7 +94,7 @@ func TestStatus(t *testing.T) {
 		read := l.withStatus(cmd)
 		l.Run(cmd).Exits(code)
 		record := read()
-		equal(t, "exit_code", record.ExitCode, code)
+		kerntest.Equal(t, "exit_code", record.ExitCode, code)
 		if got := record.Fault; (got == nil) != (fault == "") || got != nil && *got != fault {
 			t.Errorf("%q: the fault is %v, want %q", args, got, fault)
 		}

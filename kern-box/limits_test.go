@@ -1,6 +1,10 @@
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"kern/lib/kerntest"
+)
 
 // The tests here hold whatever enforces the limits, and also run in the guest, which has cgroups.
 
@@ -18,7 +22,7 @@ func TestMemoryCapSeesEveryKindOfMemory(t *testing.T) {
 		cmd := l.boxCommand(shell(script+"; echo survived", flags...)...)
 		status := l.withStatus(cmd)
 		l.Run(cmd).Exits(137).Says("out of memory")
-		equal(t, "the fault of "+script, *status().Fault, "oom")
+		kerntest.Equal(t, "the fault of "+script, *status().Fault, "oom")
 	}
 }
 
@@ -39,7 +43,7 @@ func TestOutOfMemoryEndsADetachedBoxWhole(t *testing.T) {
 		l.serve("db", "", append(l.withProbe(), "-m", "48M")...)
 		l.Kern("exec", "db", "/probe", "anonymous", "200", "20000").Exits(137)
 		l.Kern("wait", "db").Prints("137")
-		equal(t, "the fault", l.inspect("db", "{{.State.Fault}}"), "oom")
+		kerntest.Equal(t, "the fault", l.inspect("db", "{{.State.Fault}}"), "oom")
 
 		l.detach("probed", "sleep 1000", append(l.withProbe(), "-m", "48M", "--health-cmd", "/probe anonymous 200 20000", "--health-interval", "10ms")...)
 		l.awaitInspect("probed", "{{.State.Fault}}", "oom")
@@ -59,7 +63,7 @@ func TestTaskCap(t *testing.T) {
 		l.detach("full", "sleep 1000 & sleep 1000 & echo ready; wait", "--pids-limit", "3")
 		l.awaitLog("full", "ready")
 		l.Kern("exec", "full", "true").Refuses("--pids-limit")
-		equal(t, "the state", l.inspect("full", "{{.State.Status}}"), "running")
+		kerntest.Equal(t, "the state", l.inspect("full", "{{.State.Status}}"), "running")
 	})
 }
 
@@ -106,7 +110,7 @@ func TestUpdate(t *testing.T) {
 	l.Kern("update", "--memory", "0", "db").Prints("db")
 	l.Kern("start", "db").Prints("db")
 	l.Kern("exec", "db", "/probe", "anonymous", "200", "300").Prints("held")
-	equal(t, "the cap on tasks", l.inspect("db", "{{.Config.Limits.Tasks}}"), "100")
+	kerntest.Equal(t, "the cap on tasks", l.inspect("db", "{{.Config.Limits.Tasks}}"), "100")
 
 	job := l.Start(l.boxCommand(shell("echo ready; sleep 1000", append(probe, "job")...)...)).Await("ready")
 	l.Kern("update", "-m", "32m", "job").Prints("job")

@@ -47,8 +47,8 @@ func TestInspectingAsDockerScriptsDo(t *testing.T) {
 	id := l.detach("job", "exit 3", "--restart=on-failure:1", "-e", "A=b", "--cap-drop=ALL", "--cap-add=kill", "--cap-add=chown")
 	l.detach("hog", "tail /dev/zero", "--memory=16m", "--cap-drop=ALL")
 	l.Kern("wait", "job", "hog").Prints("3", "137")
-	equal(t, "the job", l.inspect("job", "{{.Id}} {{.RestartCount}} {{.State.OOMKilled}} {{.Config.Image}}"), id+" 1 false busybox")
-	equal(t, "the hog's OOMKilled", l.inspect("hog", "{{.State.OOMKilled}}"), "true")
+	kerntest.Equal(t, "the job", l.inspect("job", "{{.Id}} {{.RestartCount}} {{.State.OOMKilled}} {{.Config.Image}}"), id+" 1 false busybox")
+	kerntest.Equal(t, "the hog's OOMKilled", l.inspect("hog", "{{.State.OOMKilled}}"), "true")
 	l.Shell(`kern inspect -f '{{range .Config.Env}}{{println .}}{{end}}' job | grep ^A=`).Prints("A=b")
 	l.Shell(`kern inspect job hog | jq -c '.[].capabilities'`).Prints(`["CAP_CHOWN","CAP_KILL"]`, `[]`)
 }

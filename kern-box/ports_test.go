@@ -83,8 +83,8 @@ func TestAPublishedPortCarriesAllBothWays(t *testing.T) {
 func TestAPortIsOnLoopbackUnlessAnAddressIsGiven(t *testing.T) {
 	l := user(t)
 	near := l.echoing("near", "-p", "7")
-	equal(t, "an answer at 127.0.0.2", answers(strings.Replace(near, ".1:", ".2:", 1)), false)
-	equal(t, "an answer at ::1", answers(strings.Replace(near, "127.0.0.1", "[::1]", 1)), true)
+	kerntest.Equal(t, "an answer at 127.0.0.2", answers(strings.Replace(near, ".1:", ".2:", 1)), false)
+	kerntest.Equal(t, "an answer at ::1", answers(strings.Replace(near, "127.0.0.1", "[::1]", 1)), true)
 	// In a network of its own, so that no port is open on the host's.
 	l.Shell(`unshare --user --map-current-user --keep-caps --net sh -ec 'busybox ip link set lo up
 		kern box far --rootfs "$0" -d -p 0.0.0.0:7001-7002:7-8 -p [::]:7001:7 -p 0.0.0.0:7001:7/udp "$@" -- /probe echo >/dev/null
@@ -114,7 +114,7 @@ func TestUDPRepliesReachTheirOwnClients(t *testing.T) {
 	for i, client := range clients {
 		reply := make([]byte, 100)
 		n, _ := client.Read(reply)
-		equal(t, "the reply", string(reply[:n]), fmt.Sprint("client ", i))
+		kerntest.Equal(t, "the reply", string(reply[:n]), fmt.Sprint("client ", i))
 	}
 }
 
@@ -132,7 +132,7 @@ func TestThousandsOfConnectionsTakeNoProcessAndLeaveNoDescriptor(t *testing.T) {
 			t.Fatal(i, err)
 		}
 	}
-	equal(t, "the number of processes", len(kerntest.Descendants(supervisor)), 2)
+	kerntest.Equal(t, "the number of processes", len(kerntest.Descendants(supervisor)), 2)
 	for i, client := range clients {
 		client.(*net.TCPConn).SetLinger(i%2 - 1) // every other one resets
 		client.Close()
@@ -173,7 +173,7 @@ func TestTheLastWordsOfABoxReachItsClient(t *testing.T) {
 	client := dial(t, "tcp", l.published("once"))
 	time.Sleep(300 * time.Millisecond) // in which the box can end, with most of it on the way
 	n, err := io.Copy(io.Discard, client)
-	equal(t, fmt.Sprint("the bytes before ", err), n, 3000000)
+	kerntest.Equal(t, fmt.Sprint("the bytes before ", err), n, 3000000)
 	box.Finish().Exits(0)
 }
 

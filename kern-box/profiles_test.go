@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"kern/lib/kerntest"
 )
 
 const profiles = `
@@ -37,7 +39,7 @@ func TestProfilesCompose(t *testing.T) {
 	l.Shell("kern run vcpu:heavy nice; kern run vcpu:heavy --nice 1 vcpu:meek -- nice; KERN_CONFIG=other.toml kern run vcpu:heavy nice").Prints("4", "1", "15")
 	l.serve("db", "")
 	l.Kern("update", "vcpu:heavy", "db").Prints("db")
-	equal(t, "the memory cap", l.inspect("db", "{{.Config.Limits.Memory}}"), "536870912")
+	kerntest.Equal(t, "the memory cap", l.inspect("db", "{{.Config.Limits.Memory}}"), "536870912")
 
 	l.sh("true", "vcpu:haevy").Refuses("heavy")
 	l.sh("true", "--config", "absent.toml").Refuses("absent.toml")

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"kern/lib/kerntest"
 )
 
 var ptraceCall = strconv.Itoa(unix.SYS_PTRACE)
@@ -30,10 +32,10 @@ func TestOnlyTheAllowlistHidesUnlistedCalls(t *testing.T) {
 	l := user(t)
 	probe := l.withProbe()
 	calls := [][]uint64{{unix.SYS_SETHOSTNAME}, {unix.SYS_PERSONALITY, 0x40000}}
-	equal(t, "the allowlist's answer", fmt.Sprint(l.answers(calls, probe...)), "[38 1]")
-	equal(t, "the answer with SYS_ADMIN", l.answers(calls, append(probe, "--cap-add=SYS_ADMIN")...)[0], "0")
+	kerntest.Equal(t, "the allowlist's answer", fmt.Sprint(l.answers(calls, probe...)), "[38 1]")
+	kerntest.Equal(t, "the answer with SYS_ADMIN", l.answers(calls, append(probe, "--cap-add=SYS_ADMIN")...)[0], "0")
 	l.Env = append(l.Env, "KERN_SECCOMP=denylist")
-	equal(t, "the denylist's answer", fmt.Sprint(l.answers(calls, probe...)), "[1 0]")
+	kerntest.Equal(t, "the denylist's answer", fmt.Sprint(l.answers(calls, probe...)), "[1 0]")
 	l.Shell("KERN_SECCOMP=off kern box --image busybox").Refuses("KERN_SECCOMP=off")
 }
 

@@ -54,7 +54,7 @@ func TestAnImageRunsWithoutSubordinateIDs(t *testing.T) {
 	l := as(t, kerntest.NoRange)
 	loaded := l.Load("accounts", map[string]any{"User": "app"}, kerntest.Busybox(t), accountsLayer(),
 		kerntest.Layer{kerntest.Regular("etc/k", "k\n", 0o640).Owned(0, 7)}).Says("/etc/subuid")
-	equal(t, "the number of notices", strings.Count(loaded.Stderr, "/etc/subuid"), 1)
+	kerntest.Equal(t, "the number of notices", strings.Count(loaded.Stderr, "/etc/subuid"), 1)
 	l.sh("id -u; cat /etc/k ~/note", "--image", "accounts").Prints("1000", "k", "private").Quietly()
 }
 
