@@ -25,7 +25,7 @@ type vault struct {
 }
 
 func (s *stage) newVault() vault {
-	must(s.t, os.RemoveAll(s.Path("vault")))
+	kt.Must(s.t, os.RemoveAll(s.Path("vault")))
 	file := s.WriteFile("vault/canary", untouched, 0o644)
 	return vault{s, filepath.Dir(file), file}
 }
@@ -113,7 +113,7 @@ func TestArchivesStayConfined(t *testing.T) {
 		for name, archive := range s.newVault().archives() {
 			v := s.newVault()
 			control, err := os.MkdirTemp(s.Path("tmp"), "")
-			if must(s.t, errors.Join(err, unpackCarelessly(control, archive))); v.intact() {
+			if kt.Must(s.t, errors.Join(err, unpackCarelessly(control, archive))); v.intact() {
 				s.t.Errorf("%s misleads no unpacker, so it proves nothing", name)
 			}
 			v = s.newVault()
@@ -134,7 +134,7 @@ func TestArchivesStayConfined(t *testing.T) {
 func (v vault) detours(from string) []string {
 	v.WriteFile(from+"/.keep", "", 0o644)
 	for name, target := range map[string]string{"absolute": v.file, "relative": "../vault/canary", "folder": v.folder} {
-		must(v.t, os.Symlink(target, v.Path(from+"/"+name)))
+		kt.Must(v.t, os.Symlink(target, v.Path(from+"/"+name)))
 	}
 	paths := []string{"../vault/canary", "absolute", "relative", "folder/canary", "folder/../vault/canary"}
 	for _, path := range paths {
@@ -165,7 +165,7 @@ func TestCopiesAndMountsStayConfined(t *testing.T) {
 		s.detach("target")
 		for _, link := range []string{"/absolute", "/relative", "/magic"} {
 			target := s.Path("rootfs") + link
-			must(s.t, os.Symlink(map[string]string{"/absolute": "", "/relative": climb, "/magic": "/proc/self/root"}[link]+v.folder, target))
+			kt.Must(s.t, os.Symlink(map[string]string{"/absolute": "", "/relative": climb, "/magic": "/proc/self/root"}[link]+v.folder, target))
 			s.outside("show", target+"/canary").Prints(untouched) // the control
 			v.holds("kern cp from "+link, s.Kern("cp", "target:"+link+"/canary", "-")).Exits(125)
 			v.holds("kern cp to "+link, s.Kern("cp", "other", "target:"+link+"/canary")).Exits(125)

@@ -62,7 +62,7 @@ func newStage(t *testing.T, account kt.Account) *stage {
 		s.WriteFile(folder+"/probe", program, 0o755)
 	}
 	for _, file := range []string{sharedDir + "/" + probe.SharedFile, "out/.keep", "tmp/.keep"} {
-		must(t, os.Chmod(s.WriteFile(file, "", 0o644), 0o666))
+		kt.Must(t, os.Chmod(s.WriteFile(file, "", 0o644), 0o666))
 	}
 	// From the caller, a bare name would take the caller's value.
 	s.Load("probe", map[string]any{"Env": []string{"CANARY"}}, kt.Layer{kt.Regular("probe", program, 0o755), kt.Dir("tmp", 0o1777)})
@@ -83,9 +83,9 @@ func (s *stage) subtest(name string, test func(s *stage)) {
 
 func ownExecutable(t *testing.T) string {
 	content, err := os.ReadFile("/proc/self/exe")
-	must(t, err)
+	kt.Must(t, err)
 	file, err := elf.NewFile(strings.NewReader(string(content)))
-	must(t, err)
+	kt.Must(t, err)
 	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Fatal("the probe must need no library; use scripts/test boundaries, or CGO_ENABLED=0")
 	}
@@ -109,7 +109,7 @@ func (s *stage) outside(args ...string) kt.Result {
 func (s *stage) asCaller(command ...string) kt.Result {
 	s.t.Helper()
 	file, err := os.Open(s.Path("out/.keep"))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	defer file.Close()
 	cmd := s.Command(command[0], command[1:]...)
 	cmd.ExtraFiles = []*os.File{file, nil, nil, nil, file, 40: file}
@@ -136,7 +136,7 @@ func (s *stage) layOut() probe.Scene {
 
 func (s *stage) inode(path string) probe.Inode {
 	var stat unix.Stat_t
-	must(s.t, unix.Stat(path, &stat))
+	kt.Must(s.t, unix.Stat(path, &stat))
 	return probe.Inode{Device: stat.Dev, Number: stat.Ino}
 }
 
@@ -150,23 +150,16 @@ func (s *stage) plant(command ...string) (canaries probe.Canaries) {
 	cmd := s.untimed(command...) // it clears up when its input ends
 	cmd.Stderr = os.Stderr
 	input, err := cmd.StdinPipe()
-	must(s.t, err)
+	kt.Must(s.t, err)
 	output, err := cmd.StdoutPipe()
-	must(s.t, err)
-	must(s.t, cmd.Start())
+	kt.Must(s.t, err)
+	kt.Must(s.t, cmd.Start())
 	s.t.Cleanup(func() {
 		input.Close()
 		cmd.Wait()
 	})
-	must(s.t, json.NewDecoder(output).Decode(&canaries))
+	kt.Must(s.t, json.NewDecoder(output).Decode(&canaries))
 	return canaries
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func encode(value any) string {

@@ -59,7 +59,7 @@ func boxWith(flags ...string) way {
 }
 
 func coldBox(s *stage, limits []string, args ...string) string {
-	must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+	kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
 	output, lent := s.timedBox(limits, args)
 	if lent {
 		s.t.Fatal("the start was not cold")
@@ -74,7 +74,7 @@ func lentBox(s *stage, limits []string, args ...string) (output string) {
 	}
 	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
 		// A start makes a lender if this file says that another was within a second.
-		must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
+		kt.Must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
 		output, lent = s.timedBox(limits, args)
 		return lent
 	})
@@ -109,7 +109,7 @@ func healthProbe(s *stage, limits []string, args ...string) string {
 		return s.Kern("inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name).Exits(0).Stdout != "running starting\n"
 	})
 	output, err := os.ReadFile(s.Path("out/" + name))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	return string(output)
 }
 
@@ -157,7 +157,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 	s.WriteFile("requests", requests, 0o644)
 	s.asCaller("sh", "-c", "KERN_MCP_IMAGE=host KERN_MCP_WORKSPACE=workspace KERN_MCP_PREWARM=0 exec kern-mcp <requests >replies").Exits(0)
 	lines, err := os.ReadFile(s.Path("replies"))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	replies := make([]toolReply, len(calls))
 	for line := range strings.Lines(string(lines)) {
 		var message struct {
@@ -167,7 +167,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 				IsError bool
 			}
 		}
-		if must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
+		if kt.Must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
 			continue
 		} else if len(message.Result.Content) == 0 {
 			s.t.Fatalf("the reply has no content: %s", line)

@@ -26,7 +26,7 @@ var shortages = []shortage{
 
 func (w *world) used(of shortage) uint64 {
 	var fs unix.Statfs_t
-	must(w.t, unix.Statfs(w.state, &fs))
+	kt.Must(w.t, unix.Statfs(w.state, &fs))
 	return of.used(&fs)
 }
 
@@ -34,7 +34,7 @@ func (w *world) used(of shortage) uint64 {
 func (w *world) withRoom(of shortage, room uint64, args []string) kt.Result {
 	resize := func(options string) error { return unix.Mount("", w.state, "", unix.MS_REMOUNT, options) }
 	kt.Eventually(w.t, "the file system shrinks", func() bool { return resize(fmt.Sprint(of.option, "=", (w.used(of)+room)*of.unit)) == nil })
-	defer func() { must(w.t, resize(roomy)) }()
+	defer func() { kt.Must(w.t, resize(roomy)) }()
 	return w.Kern(args...)
 }
 

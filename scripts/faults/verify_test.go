@@ -18,7 +18,6 @@ import (
 	"kern/lib/decompress"
 	"kern/lib/layerfs"
 	"kern/lib/skeleton"
-	kt "kern/lib/kerntest"
 )
 
 // An audit reads a state directory as docs/state.md and docs/image-store.md describe it, and not through the store's own code.
@@ -88,7 +87,7 @@ func (a *audit) read(name string) []byte {
 	return content
 }
 
-func (a *audit) kt.Decode(name string, into any) {
+func (a *audit) decode(name string, into any) {
 	if err := json.Unmarshal(a.read(name), into); err != nil {
 		a.fault("%s: %v", name, err)
 	}

@@ -67,8 +67,8 @@ func newWorld(t *testing.T, on medium) *world {
 	w.state = w.Path("state")
 	w.Env = append(w.Env, "KERN_STATE_DIR="+w.state)
 	if on == inMemory {
-		must(t, os.Mkdir(w.state, 0o700))
-		must(t, unix.Mount("tmpfs", w.state, "tmpfs", 0, fmt.Sprintf("%s,mode=700,uid=%d,gid=%d", roomy, w.UID, w.GID)))
+		kt.Must(t, os.Mkdir(w.state, 0o700))
+		kt.Must(t, unix.Mount("tmpfs", w.state, "tmpfs", 0, fmt.Sprintf("%s,mode=700,uid=%d,gid=%d", roomy, w.UID, w.GID)))
 		t.Cleanup(func() { unix.Unmount(w.state, unix.MNT_DETACH) })
 	}
 	w.StopBoxesAtEnd()
