@@ -32,42 +32,52 @@ func readPassword(input *os.File) (string, error) {
 func prompt(username *string) (password string, err error) {
 	if *username == "" {
 		fmt.Fprint(os.Stderr, "Username: ")
-		line := make([]byte, 4096) // a terminal gives one line to a read, and none is longer
-		n, err := os.Stdin.Read(line)
+		line, err := readLine()
 		if err != nil {
 			return "", fmt.Errorf("reading the user name: %w", err)
 		}
-		*username = strings.TrimSpace(string(line[:n]))
+		*username = strings.TrimSpace(line)
 	}
 	return askPassword()
 }
 
+// readLine relies on a terminal to give one line to a read, of which none is longer.
+func readLine() (string, error) {
+	line := make([]byte, 4096)
+	n, err := os.Stdin.Read(line)
+	return strings.TrimRight(string(line[:n]), "\r\n"), err
+}
+
+// askPassword does not use term.ReadPassword, which could turn the echo off again just after a Ctrl-C.
 func askPassword() (string, error) {
-	before, err := term.GetState(unix.Stdin)
+	before, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS)
 	if err != nil {
 		return "", err
+	}
+	restore := func() {
+		unix.IoctlSetTermios(unix.Stdin, unix.TCSETS, before)
+		fmt.Fprintln(os.Stderr)
 	}
 	// Dying of Ctrl-C would leave the terminal without its echo.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT)
 	defer signal.Stop(signals)
+	// Before the prompt, so that nothing typed in answer to it shows.
+	hidden := *before
+	hidden.Lflag, hidden.Iflag = hidden.Lflag&^unix.ECHO|unix.ICANON|unix.ISIG, hidden.Iflag|unix.ICRNL
+	if err := unix.IoctlSetTermios(unix.Stdin, unix.TCSETS, &hidden); err != nil {
+		return "", err
+	}
+	defer restore()
 	go func() {
 		received := <-signals
-		term.Restore(unix.Stdin, before)
-		fmt.Fprintln(os.Stderr)
+		restore()
 		os.Exit(cli.ExitSignalBase + int(received.(unix.Signal)))
 	}()
-	// Before the prompt, so that nothing typed in answer to it shows.
-	if settings, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil {
-		settings.Lflag &^= unix.ECHO
-		unix.IoctlSetTermios(unix.Stdin, unix.TCSETS, settings)
-	}
-	defer term.Restore(unix.Stdin, before)
 	fmt.Fprint(os.Stderr, "Password: ")
-	defer fmt.Fprintln(os.Stderr)
-	password, err := term.ReadPassword(unix.Stdin)
+	password, err := readLine()
 	if err != nil {
 		return "", fmt.Errorf("reading the password: %w", err)
 	}
-	return string(password), nil
+	return password, nil
 }
