@@ -75,7 +75,7 @@ func TestWarmAndColdBoxesAgree(t *testing.T) {
 	} {
 		warm.awaitWarmBox()
 		got, want := warm.run(c.language, c.code).says(c.has), cold.run(c.language, c.code)
-		equal(t, c.code, encode(got), encode(want))
+		kerntest.Equal(t, c.code, encode(got), encode(want))
 	}
 }
 
@@ -88,7 +88,7 @@ display(pd.DataFrame({'a': [1, 2]}))
 np.array([1]) / 0
 pd.Series([1])['absent']`
 	got := warm.withLibraries(code, func() {}).exits(1).says("RuntimeWarning", "KeyError", "<image>")
-	equal(t, "the reply", encode(got), encode(cold.python("import sys\n"+code)))
+	kerntest.Equal(t, "the reply", encode(got), encode(cold.python("import sys\n"+code)))
 
 	const draw = "import numpy, random; print(numpy.random.rand()); print(random.random())"
 	first := strings.Fields(warm.withLibraries(draw, func() {}).text())
@@ -156,5 +156,33 @@ x = 1; threading.Thread(target=fill).start()`).shows()
 func TestKernelShowsEachChartOnce(t *testing.T) {
 	s := user(t).serve("KERNEL=1")
 	isChart(t, s.python(chart + "None").shows("<image>").Content[0].Data)
+	s.python("1").shows("1")
+}
+
+func TestAKernelOutlastsItsCellsSources(t *testing.T) {
+	s := user(t).serve("KERNEL=1")
+	s.python("x = 0; open('/cell/most-of-the-room', 'wb').write(bytes(55 << 20));").shows()
+	for range 4 {
+		s.python("x += 1 #" + strings.Repeat("-", 3<<20)).shows()
+	}
+	s.python("x").shows("4")
+}
+
+func TestAnInterruptDuringADisplayKeepsTheVariables(t *testing.T) {
+	s := user(t).serve("KERNEL=1", "TIMEOUT=0.3")
+	s.python("class Large:\n  data = bytes(20 << 20)\n  def _repr_png_(self): return self.data").shows()
+	for range 5 {
+		s.python("while True: display(Large())").faults(130, "timeout").says("variables are kept")
+	}
+}
+
+func TestALossIsToldEvenAfterACancelledCall(t *testing.T) {
+	s := user(t).serve("KERNEL=1", "WORKSPACE=w")
+	for id, name := range []string{"killed", "interrupted"} {
+		s.send(cell(id, fmt.Sprintf("import os, signal, time\nif %d == 0: signal.signal(2, lambda *_: os._exit(1))\nopen(%q, 'w'); time.sleep(600)", id, name)))
+		s.awaitFile("w/" + name)
+		s.send(object{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": object{"requestId": id}})
+	}
+	s.python("1").exits(0).says("variables were lost")
 	s.python("1").shows("1")
 }

@@ -59,7 +59,7 @@ func boxWith(flags ...string) way {
 }
 
 func coldBox(s *stage, limits []string, args ...string) string {
-	must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+	kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
 	output, lent := s.timedBox(limits, args)
 	if lent {
 		s.t.Fatal("the start was not cold")
@@ -68,13 +68,13 @@ func coldBox(s *stage, limits []string, args ...string) string {
 }
 
 func lentBox(s *stage, limits []string, args ...string) (output string) {
-	if !s.hasRange {
-		s.t.Skip("only a user with subordinate ids has a lender")
-	}
 	s.box(nil, "start").Exits(0)
+	if !s.hasRange { // only such a user has a lender, and this is what a repeated start is for the others
+		return boxWith()(s, limits, args...)
+	}
 	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
 		// A start makes a lender if this file says that another was within a second.
-		must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
+		kt.Must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
 		output, lent = s.timedBox(limits, args)
 		return lent
 	})
@@ -84,14 +84,6 @@ func lentBox(s *stage, limits []string, args ...string) (output string) {
 func denylistBox(s *stage, limits []string, args ...string) string {
 	s.Env = append(s.Env, "KERN_SECCOMP=denylist")
 	return boxWith()(s, limits, args...)
-}
-
-func privilegedBox(s *stage, limits []string, args ...string) string {
-	if s.UID == 0 {
-		s.box([]string{"--privileged"}, "start").Refuses("refused for root")
-		s.t.SkipNow()
-	}
-	return boxWith("--privileged")(s, limits, args...)
 }
 
 // detach starts a box that only waits, until the subtest ends.
@@ -117,7 +109,7 @@ func healthProbe(s *stage, limits []string, args ...string) string {
 		return s.Kern("inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name).Exits(0).Stdout != "running starting\n"
 	})
 	output, err := os.ReadFile(s.Path("out/" + name))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	return string(output)
 }
 
@@ -165,7 +157,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 	s.WriteFile("requests", requests, 0o644)
 	s.asCaller("sh", "-c", "KERN_MCP_IMAGE=host KERN_MCP_WORKSPACE=workspace KERN_MCP_PREWARM=0 exec kern-mcp <requests >replies").Exits(0)
 	lines, err := os.ReadFile(s.Path("replies"))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	replies := make([]toolReply, len(calls))
 	for line := range strings.Lines(string(lines)) {
 		var message struct {
@@ -175,7 +167,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 				IsError bool
 			}
 		}
-		if must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
+		if kt.Must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
 			continue
 		} else if len(message.Result.Content) == 0 {
 			s.t.Fatalf("the reply has no content: %s", line)
@@ -214,7 +206,7 @@ var ways = []struct {
 	{"box with the denylist", denylistBox, usual(func(g *probe.Grants) { g.Denylist = true })},
 	{"box on the host's network", boxWith("--net", "host"), usual(func(g *probe.Grants) { g.HostNetwork = true })},
 	{"box on a neighbour's network", boxWith("--net", "container:"+neighbour), usual(func(g *probe.Grants) { g.SharedNetwork = true })},
-	{"box privileged", privilegedBox, usual(func(g *probe.Grants) { g.Nesting = true })},
+	{"box privileged", boxWith("--privileged"), usual(func(g *probe.Grants) { g.Nesting = true })},
 	{"exec", execWith("-i"), usual(nil)},
 	{"exec on a terminal", execWith("-it"), usual(nil)},
 	{"health probe", healthProbe, usual(nil)},

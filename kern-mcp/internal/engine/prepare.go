@@ -33,6 +33,7 @@ type preparation struct {
 	// Set by the attempt that succeeds.
 	image *imagestore.Held // nil for the host image
 	flags []string         // of a cell's box
+	env   []string         // the flags for every box's variables
 }
 
 type attempt struct {
@@ -76,7 +77,7 @@ func (e *Engine) Ready(ctx context.Context) error {
 	a := e.attempt()
 	select {
 	case <-a.done:
-		return cmp.Or(e.life.Err(), a.err) // closing the engine is no failure of the image
+		return cmp.Or(e.life.Err(), e.Workspace.Check(), a.err) // closing the engine is no failure of the image
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -116,6 +117,7 @@ func (e *Engine) prepare(a *attempt) (err error) {
 			return fmt.Errorf("%w\nTo use this machine's own programs, which takes no download, set KERN_MCP_IMAGE=host", err)
 		}
 	}
+	p.env = e.envFlags()
 	if p.flags, err = e.cellFlags(); err != nil {
 		return err
 	}
