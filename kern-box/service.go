@@ -167,6 +167,8 @@ func (s *serviceOptions) health(image imagestore.Healthcheck) (*boxspec.Health, 
 		args = test[1:]
 	case len(test) > 1 && test[0] == "CMD-SHELL":
 		args = append([]string{"/bin/sh", "-c"}, test[1:]...)
+	case s.healthCmd != "":
+		return nil, fmt.Errorf("--health-cmd %.80q names no program", s.healthCmd)
 	default:
 		return nil, fmt.Errorf("the image's HEALTHCHECK %.80q is not valid; give --health-cmd or --no-healthcheck", test)
 	}

@@ -40,7 +40,7 @@ func (s *stage) newName() string {
 	return fmt.Sprint("box", *s.serial)
 }
 
-func (s *stage) timedBox(flags []string, args []string) (output string, lent bool) {
+func (s *stage) timedBox(flags []string, args []string) (output string) {
 	if !slices.Contains(flags, "--rootfs") {
 		flags = append(flags, "--image", "probe")
 	}
@@ -48,37 +48,41 @@ func (s *stage) timedBox(flags []string, args []string) (output string, lent boo
 	if result.Code == 125 {
 		s.t.Fatal(tail(result.Stdout))
 	}
-	return result.Stdout, strings.Contains(result.Stdout, "from a lender")
+	return result.Stdout
 }
 
 func boxWith(flags ...string) way {
 	return func(s *stage, limits []string, args ...string) string {
-		output, _ := s.timedBox(slices.Concat(flags, limits), args)
-		return output
+		return s.timedBox(slices.Concat(flags, limits), args)
 	}
 }
 
+// What KERN_TIMING shows of a repeated start.
+const lentPhase, sparePhase = "from a lender", "take a spare"
+
 func coldBox(s *stage, limits []string, args ...string) string {
 	kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
-	output, lent := s.timedBox(limits, args)
-	if lent {
+	output := s.timedBox(limits, args)
+	if strings.Contains(output, lentPhase) || strings.Contains(output, sparePhase) {
 		s.t.Fatal("the start was not cold")
 	}
 	return output
 }
 
-func lentBox(s *stage, limits []string, args ...string) (output string) {
-	s.box(nil, "start").Exits(0)
-	if !s.hasRange { // only such a user has a lender, and this is what a repeated start is for the others
-		return boxWith()(s, limits, args...)
+func repeatedBox(phase string) way {
+	return func(s *stage, limits []string, args ...string) (output string) {
+		kt.Eventually(s.t, "a start shows "+phase, func() bool {
+			// A start makes a lender and a holder if this file says that another was within a second.
+			kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+			kt.Must(s.t, os.Chtimes(s.WriteFile(stateDir+"/lender", "", 0o600), time.Time{}, time.Now().Add(900*time.Millisecond)))
+			if phase == sparePhase {
+				s.timedBox(nil, []string{"start"})
+			}
+			output = s.timedBox(limits, args)
+			return strings.Contains(output, phase) || !s.hasRange // others have no helpers
+		})
+		return output
 	}
-	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
-		// A start makes a lender if this file says that another was within a second.
-		kt.Must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
-		output, lent = s.timedBox(limits, args)
-		return lent
-	})
-	return output
 }
 
 func denylistBox(s *stage, limits []string, args ...string) string {
@@ -197,7 +201,8 @@ var ways = []struct {
 	grants probe.Grants
 }{
 	{"box", coldBox, usual(nil)},
-	{"box from a lender", lentBox, usual(nil)},
+	{"box from a lender", repeatedBox(lentPhase), usual(nil)},
+	{"box with a spare", repeatedBox(sparePhase), usual(nil)},
 	{"box on a terminal", boxWith("-t", "--init"), usual(nil)},
 	{"box of a folder", boxWith("--rootfs", "rootfs"), usual(func(g *probe.Grants) { g.Groups = true })},
 	{"box of another user", boxWith("-u", "1234:1234", "--keep-id"), usual(func(g *probe.Grants) { g.User = 1234 })},
