@@ -7,7 +7,7 @@ import (
 )
 
 // lent runs a command until its box has borrowed its ids; lenders lists those of this login.
-const lending = `lent() { until KERN_TIMING=1 "$@" >out 2>timing && grep -Eq 'lender|a spare' timing; do ! grep '^kern:' timing || return; done; cat out; }
+const lending = `lent() { until KERN_TIMING=1 "$@" >out 2>timing || return; grep -Eq 'lender|a spare' timing; do :; done; cat out; }
 lenders() { for pid in $(pgrep -x kern-lender); do if ls -l /proc/$pid/fd 2>&1 | grep -q $HOME/; then echo $pid; fi; done; }
 `
 

@@ -7,7 +7,11 @@ import (
 )
 
 // spared runs a command until its box has had a spare; holders lists those of this login.
-const sparing = `spared() { until KERN_TIMING=1 "$@" >out 2>timing && grep -q 'take a spare' timing; do ! grep '^kern:' timing || return; done; cat out; }
+const sparing = `spared() {
+	local output timing=$(mktemp -p .)
+	until output=$(KERN_TIMING=1 "$@" 2>$timing) || { cat $timing >&2; return 1; }; grep -q "join the spare" $timing; do :; done
+	[ -z "$output" ] || echo "$output"
+}
 holders() { for pid in $(pgrep -x kern-spare); do if ls -l /proc/$pid/fd 2>&1 | grep -q $HOME/; then echo $pid; fi; done; }
 scratch=.local/share/kern/scratch
 waiting() { spared kern box --image busybox -- true; until [ -n "$(holders)" ] && ls -d $scratch/*/upper >/dev/null 2>&1; do kern box --image busybox -- true; sleep 0.1; done; }
@@ -15,8 +19,7 @@ waiting() { spared kern box --image busybox -- true; until [ -n "$(holders)" ] &
 
 func TestABoxSeesNothingOfTheOneBefore(t *testing.T) {
 	t.Parallel()
-	as(t, kerntest.User).Shell(sparing + `mark='test "$(ls /mark /dev/mark /dev/shm/mark /dev/mqueue/mark 2>/dev/null)$(tail -n +2 /proc/sysvipc/shm)" = ""
-			test "$(cat /proc/sys/net/ipv4/ip_default_ttl)" = 64 && ! ip address | grep 10.9.9.9
+	as(t, kerntest.User).Shell(sparing + `mark='test -z "$(ls /mark /dev/mark /dev/shm/mark /dev/mqueue/mark 2>/dev/null; ip address | grep 10.9.9.9)"
 			touch /mark /dev/mark /dev/shm/mark /dev/mqueue/mark; ip address add 10.9.9.9/32 dev lo'
 		for n in 1 2 3; do
 			for _ in $(seq 10); do spared kern box --image busybox --cap-add NET_ADMIN -- sh -ec "$mark"; done &
@@ -45,7 +48,8 @@ func TestAHolderKeepsNothingOfItsCallerAndGoes(t *testing.T) {
 		done
 		sed "s,$HOME,,; s/:.[0-9]*]//" held | sort
 		sleep 3; holders; ls $scratch
-		waiting; kill $(holders) || true; gone`).
+		waiting; kill $(holders) || true; gone
+		waiting; first=$(holders); while holders | grep -qx "$first"; do kern box --image busybox -- true; done; gone`).
 		Prints("/", "/.local/share/kern/lender", "anon_inode:[eventfd]", "anon_inode:[eventfd]", "anon_inode:[signalfd]", "pipe", "socket", "socket")
 }
 
@@ -57,4 +61,11 @@ func TestABoxStartsWhateverBefellItsSpare(t *testing.T) {
 			kill -CONT $held 2>/dev/null || true
 		done
 		sleep 2; touch -c --date yesterday $scratch/*; kern gc >/dev/null; ls $scratch`).Prints("well", "well", "well", "well")
+}
+
+func TestASpareWithItsOwnMountPointsIsRemoved(t *testing.T) {
+	t.Parallel()
+	l := as(t, kerntest.User)
+	l.Load("linked", nil, kerntest.Busybox(t), kerntest.Layer{kerntest.Symlink("sys", "tmp")}).Exits(0)
+	l.Shell(sparing + `spared kern box --image linked -- test -d /sys/class; sleep 0.2; until [ -z "$(ls $scratch)" ]; do sleep 0.05; done`).Exits(0)
 }

@@ -48,7 +48,16 @@ func takeAbandoned(dir string) (fd int, ok bool) {
 		}
 	}
 	fd, err := state.OpenLocked(dir, unix.LOCK_EX|unix.LOCK_NB)
-	return fd, err == nil
+	if err != nil {
+		return -1, false
+	}
+	// A spare's name passes to the next spare, so the folder that is locked may no longer be the one at dir.
+	var locked, named unix.Stat_t
+	if unix.Fstat(fd, &locked) != nil || unix.Stat(dir, &named) != nil || locked.Ino != named.Ino {
+		unix.Close(fd)
+		return -1, false
+	}
+	return fd, true
 }
 
 // Tidy readies for Sweep the boxes whose creation was cut short, and drops the names of boxes that are gone.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -10,6 +11,9 @@ import (
 	"kern/lib/boxstore"
 	"kern/lib/step"
 )
+
+// holderLife is limited even while boxes keep coming, since a holder keeps the memory, command line and cgroup of the launcher that started it.
+const holderLife = 3 * time.Second
 
 // StartHolder has spares made for the next boxes of this image, if this one has followed another closely.
 func (b *Box) StartHolder(config Config) {
@@ -23,7 +27,8 @@ func (b *Box) StartHolder(config Config) {
 	l.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
 	// Each takes the lowest number that is free.
 	l.Add("", unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0, new([2]int32))
-	l.Add("", unix.SYS_SIGNALFD4, -1, new(uint64(1<<(unix.SIGTERM-1))), 8, unix.SFD_CLOEXEC)
+	l.Add("", unix.SYS_SIGNALFD4, -1, new(uint64(1<<(unix.SIGTERM-1)|1<<(unix.SIGALRM-1))), 8, unix.SFD_CLOEXEC)
+	l.Add("", unix.SYS_SETITIMER, unix.ITIMER_REAL, &unix.Itimerval{Value: unix.NsecToTimeval(int64(holderLife))}, 0)
 	l.Add("", unix.SYS_OPENAT, unix.AT_FDCWD, config.State.Path(lenderFile), unix.O_RDWR|unix.O_CLOEXEC)
 	l.Add("", unix.SYS_FCNTL, holderLock, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: b.holderOffset, Len: 1})
 	if round, err := planRound(config); err == nil {
@@ -73,7 +78,10 @@ func planRound(config Config) (*step.List, error) {
 	l.Add("", unix.SYS_RENAMEAT2, unix.AT_FDCWD, p.Dir, unix.AT_FDCWD, p.Dir+"~", 0).Tolerate(unix.ENOENT).Skipping(1)
 	ending := step.NewList(24, false)
 	ending.Add("", unix.SYS_CLOSE_RANGE, 0, math.MaxInt32, 0)
-	planRemoval(ending, config.State, folder+"~")
+	for _, name := range kernelDirs { // which are made where the image has none
+		ending.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, p.Dir+"~/"+boxstore.UpperDir+"/"+name, unix.AT_REMOVEDIR).Tolerate(unix.ENOENT)
+	}
+	removeUntouched(ending, config.State, folder+"~")
 	l.Continue(step.SequelOf(ending))
 	l.SkipIfZero(&awaited[0].Revents, 1) // while anyone has this spare, no other may have its name
 	l.Continue(step.SequelOf(l))

@@ -67,9 +67,10 @@ type parent struct {
 
 func (p *parent) join() *step.List {
 	l := step.NewList(4, false)
-	for _, fd := range [...]int{p.users, p.network, p.ipc} {
-		if fd != 0 {
-			l.Add("join the pod", unix.SYS_SETNS, fd, 0)
+	// systemd's RestrictNamespaces refuses a setns that names no kind.
+	for _, namespace := range [...]struct{ fd, kind int }{{p.users, unix.CLONE_NEWUSER}, {p.network, unix.CLONE_NEWNET}, {p.ipc, unix.CLONE_NEWIPC}} {
+		if namespace.fd != 0 {
+			l.Add("join the pod", unix.SYS_SETNS, namespace.fd, namespace.kind)
 		}
 	}
 	return l
@@ -134,6 +135,9 @@ func (p *Process) newKeeper() *step.List {
 
 func leaveGroup(k *step.List) { k.Add("", unix.SYS_SETPGID, 0, 0) }
 
+// isolateKeeper does what the keeper does itself with leaveGroup, once it gets to run.
+func (p *Process) isolateKeeper() { _ = unix.Setpgid(p.keeperPID, p.keeperPID) }
+
 // startKeeper runs the first list, in new namespaces of the kinds in flags.
 func (p *Process) startKeeper(flags uintptr) error {
 	p.startedAt = time.Now()
@@ -151,7 +155,7 @@ func (p *Process) startKeeper(flags uintptr) error {
 			return diagnose(&namespaceError{err})
 		}
 		if !p.onHost {
-			_ = unix.Setpgid(p.keeperPID, p.keeperPID) // as it does itself, once it gets to run
+			p.isolateKeeper()
 		}
 		return nil
 	})

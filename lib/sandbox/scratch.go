@@ -21,15 +21,7 @@ var (
 // planRemoval deletes the box's folder if that is among the scratch ones. An
 // untouched one takes a few calls; for any other the keeper becomes a Go program.
 func planRemoval(k *step.List, dir state.Dir, id string) {
-	k.Add("", unix.SYS_CHDIR, dir.Path(boxstore.ScratchDir, id))
-	for _, file := range untouchedFiles {
-		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, file, 0).Tolerate(unix.ENOENT)
-	}
-	for _, dir := range untouchedDirs {
-		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, dir, unix.AT_REMOVEDIR).Tolerate(unix.ENOENT, unix.ENOTEMPTY)
-	}
-	k.Add("", unix.SYS_CHDIR, "..")
-	k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, id, unix.AT_REMOVEDIR).Tolerate(unix.ENOTEMPTY).Skipping(1)
+	removeUntouched(k, dir, id).Tolerate(unix.ENOTEMPTY).Skipping(1)
 	k.Add("", unix.SYS_EXIT, 0)
 
 	// Only ambient capabilities survive an exec where the caller is not the box's root.
@@ -39,6 +31,19 @@ func planRemoval(k *step.List, dir state.Dir, id string) {
 	k.Add("", unix.SYS_PRCTL, unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, unix.CAP_FOWNER, 0, 0)
 	k.Add("", unix.SYS_FCNTL, keeperFolderFD, unix.F_SETFD, 0).Tolerate(unix.EBADF)
 	k.Add("", unix.SYS_EXECVE, "/proc/self/exe", k.Strings([]string{sweeperName, id}), k.Strings(nil))
+}
+
+// removeUntouched returns its last step, which fails if anything else is in the folder.
+func removeUntouched(k *step.List, dir state.Dir, id string) *step.Step {
+	k.Add("", unix.SYS_CHDIR, dir.Path(boxstore.ScratchDir, id))
+	for _, file := range untouchedFiles {
+		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, file, 0).Tolerate(unix.ENOENT)
+	}
+	for _, dir := range untouchedDirs {
+		k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, dir, unix.AT_REMOVEDIR).Tolerate(unix.ENOENT, unix.ENOTEMPTY)
+	}
+	k.Add("", unix.SYS_CHDIR, "..")
+	return k.Add("", unix.SYS_UNLINKAT, unix.AT_FDCWD, id, unix.AT_REMOVEDIR)
 }
 
 const sweeperName = "kern-sweeper"

@@ -119,7 +119,9 @@ func (b *Box) startKeeperInSpare() error {
 	err := b.limits.Tuned(func() error {
 		started := b.lists[0].BeginAfter(b.parent.join(), createKeeper, unix.CLONE_NEWPID|unix.CLONE_FILES)
 		b.spare.awaitKeeper = func() (err error) {
-			b.keeperPID, b.keeperFD, err = started()
+			if b.keeperPID, b.keeperFD, err = started(); err == nil {
+				b.isolateKeeper()
+			}
 			return err
 		}
 		return nil

@@ -58,7 +58,7 @@ func boxWith(flags ...string) way {
 }
 
 // What KERN_TIMING shows of a repeated start.
-const lentPhase, sparePhase = "from a lender", "take a spare"
+const lentPhase, sparePhase = "from a lender", "join the spare"
 
 func coldBox(s *stage, limits []string, args ...string) string {
 	kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
