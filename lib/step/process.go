@@ -31,6 +31,7 @@ func (s *stack) top() uintptr { return (reflect.ValueOf(s).Pointer() + uintptr(l
 // at a step that fails. flags are those of clone(2), to which CLONE_VM is added.
 func (l *List) Start(flags uintptr) (pid, pidfd int, err error) {
 	restoreFileLimit()
+	l.spawned = false
 	memory, fd := new(stack), new(Slot)
 	l.kept = append(l.kept, memory, fd)
 	result := cloneWithSignalsBlocked(flags|unix.CLONE_VM|cloneFlags, memory.top(), fd, l)
@@ -50,6 +51,7 @@ const cloneFlags = unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
 // so, and stores its pidfd. It is born in the cgroup that is open as cgroupFD, unless that is 0.
 func (l *List) Spawn(what string, flags uintptr, cgroupFD int, child *List, pidfd *Slot) {
 	memory := new(stack)
+	child.spawned = true
 	base := l.address(memory)
 	if cgroupFD == 0 { // containers forbid clone3
 		l.Add(what, callClone, unix.SYS_CLONE, flags|cloneFlags, memory.top(), l.address(pidfd), child)

@@ -37,7 +37,7 @@ func cloneWithSignalsBlocked(flags, stack uintptr, pidfd *Slot, list *List) int 
 func run(list *List) {
 	// A handler of Go's would corrupt the parent once a step unblocks its signal.
 	var defaultAction [4]uint64
-	for signal := uintptr(1); signal <= signalCount; signal++ {
+	for signal := uintptr(1); signal <= signalCount && !list.spawned; signal++ {
 		syscall.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetSize, 0, 0)
 	}
 	for i := 0; list != nil && i < len(list.steps); i++ {

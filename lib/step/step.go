@@ -31,12 +31,13 @@ type Step struct {
 
 // A List is steps that run in order until one fails. It must not change once a process runs it.
 type List struct {
-	steps  []Step
-	failed int // index of the step that failed, plus one
-	text   []byte
-	kept   []any
-	timed  bool
-	report *Slot // where a list that shares no memory tells of its errors
+	steps   []Step
+	failed  int // index of the step that failed, plus one
+	text    []byte
+	kept    []any
+	timed   bool
+	spawned bool  // by another list, whose signals are at their defaults already
+	report  *Slot // where a list that shares no memory tells of its errors
 }
 
 // NewList returns a list with room for about size steps. A timed list measures each.

@@ -38,3 +38,6 @@ func catch(signals []unix.Signal) (pipe int, err error) {
 	// The caller may have had them blocked, and one thread that does not is enough.
 	return ends[0], os.NewSyscallError("catching signals", unix.PthreadSigmask(unix.SIG_UNBLOCK, &caught, nil))
 }
+
+// Only the assembly reads it, and linters do not see that.
+var _ = caughtFD
