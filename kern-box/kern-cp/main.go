@@ -96,7 +96,7 @@ func transfer(source, dest place, follow bool, unpacker *tarcopy.Unpacker) error
 	if name == "/" || name == ".." {
 		name = "."
 	}
-	pack := func(stream *tar.Writer) error {
+	pack := func(stream tarcopy.Writer) error {
 		packer := tarcopy.Packer{Writer: stream, Skipped: func(name, why string) { cli.Notice("left out %s: %s", name, why) }}
 		return packer.PackOpened(file, name)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"archive/tar"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -103,7 +102,7 @@ func copySeed(root int, target, folder string, throwaway bool) error {
 	}
 	defer dir.Close()
 	unpacker := tarcopy.Unpacker{Faithful: true}
-	err = unpacker.Copy(int(dir.Fd()), func(stream *tar.Writer) error {
+	err = unpacker.Copy(int(dir.Fd()), func(stream tarcopy.Writer) error {
 		packer := tarcopy.Packer{Writer: stream, Skipped: func(string, string) {}} // an image's sockets are dead anyway
 		return packer.PackOpened(source, partialCopy)
 	})

@@ -46,7 +46,7 @@ func copyChanges(store *layer.Store, box *boxstore.Box, below layer.Stack) (*ima
 		}
 		return true, nil
 	}}
-	err = unpacker.Copy(int(to.Fd()), func(out *tar.Writer) error {
+	err = unpacker.Copy(int(to.Fd()), func(out tarcopy.Writer) error {
 		packer := tarcopy.Packer{Writer: out, Skipped: func(name, _ string) { deleted = append(deleted, name) }}
 		return packer.PackOpened(from, boxstore.UpperDir)
 	})

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,9 +16,10 @@ import (
 // maxPathLength is the kernel's, and bounds how deep Pack goes.
 const maxPathLength = unix.PathMax
 
-const xattrRecord = "SCHILY.xattr."
+// XattrRecord starts the key of an extended attribute in a header's PAXRecords.
+const XattrRecord = "SCHILY.xattr."
 
-// A Writer takes entries as a *tar.Writer does.
+// A Writer takes entries as a *tar.Writer does, but may keep and change a header.
 type Writer interface {
 	WriteHeader(*tar.Header) error
 	io.Writer
@@ -31,7 +31,10 @@ type Packer struct {
 	Writer
 	Skipped func(name, why string)
 	Shallow bool // a folder is written without what is in it
+	// Xattrs tells which extended attributes are written. By default, those that mean the same anywhere.
+	Xattrs func(name string) bool
 
+	ordinary   uint64               // the last device whose files were found not to be made up
 	firstNames map[[2]uint64]string // of files with several links
 	buffer     []byte
 }
@@ -61,7 +64,17 @@ func (p *Packer) PackOpened(fd int, as string) error {
 		Name: as, Mode: int64(stat.Mode &^ unix.S_IFMT), Uid: int(stat.Uid), Gid: int(stat.Gid),
 		ModTime: time.Unix(stat.Mtim.Unix()), Format: tar.FormatPAX,
 	}
-	switch stat.Mode & unix.S_IFMT {
+	kind := stat.Mode & unix.S_IFMT
+	if identity := [2]uint64{stat.Dev, stat.Ino}; stat.Nlink > 1 && (kind == unix.S_IFREG || kind == unix.S_IFLNK || kind == unix.S_IFIFO) {
+		if first, seen := p.firstNames[identity]; seen {
+			header.Typeflag, header.Linkname = tar.TypeLink, first
+			return p.WriteHeader(header)
+		} else if p.firstNames == nil {
+			p.firstNames = map[[2]uint64]string{}
+		}
+		p.firstNames[identity] = as
+	}
+	switch kind {
 	case unix.S_IFDIR, unix.S_IFREG:
 		return p.packContent(fd, &stat, header)
 	case unix.S_IFLNK:
@@ -82,35 +95,33 @@ func (p *Packer) PackOpened(fd int, as string) error {
 
 func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) error {
 	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
-	if identity := [2]uint64{stat.Dev, stat.Ino}; !isDir && stat.Nlink > 1 {
-		if first, seen := p.firstNames[identity]; seen {
-			header.Typeflag, header.Linkname = tar.TypeLink, first
-			return p.WriteHeader(header)
-		} else if p.firstNames == nil {
-			p.firstNames = map[[2]uint64]string{}
-		}
-		p.firstNames[identity] = header.Name
-	}
-	if isMadeUp(fd) {
+	if stat.Dev != p.ordinary && isMadeUp(fd) {
 		p.Skipped(header.Name, "the kernel makes up its content")
 		return nil
 	}
-	opened, err := unix.Open(fdPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	p.ordinary = stat.Dev
+	opened, err := reopen(fd, unix.O_RDONLY)
 	if err != nil {
 		return &os.PathError{Op: "open", Path: header.Name, Err: err}
 	}
-	file := os.NewFile(uintptr(opened), header.Name)
-	defer file.Close()
-	header.PAXRecords = readXattrs(opened)
-	if !isDir {
-		return p.packFile(file, stat.Size, header)
+	if p.buffer == nil {
+		p.buffer = make([]byte, bufferSize)
 	}
+	if header.PAXRecords, err = p.readXattrs(opened); err != nil {
+		unix.Close(opened)
+		return &os.PathError{Op: "read the attributes of", Path: header.Name, Err: err}
+	} else if !isDir {
+		defer unix.Close(opened)
+		return p.packFile(file(opened), stat.Size, header)
+	}
+	folder := os.NewFile(uintptr(opened), header.Name)
+	defer folder.Close()
 	as := header.Name
 	header.Typeflag, header.Name = tar.TypeDir, as+"/"
 	if err := p.WriteHeader(header); err != nil || p.Shallow {
 		return err
 	}
-	names, err := file.Readdirnames(0)
+	names, err := folder.Readdirnames(0)
 	slices.Sort(names)
 	for i := 0; err == nil && i < len(names); i++ {
 		err = p.Pack(opened, names[i], as+"/"+names[i])
@@ -131,39 +142,48 @@ func isMadeUp(fd int) bool {
 	return unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.PROC_SUPER_MAGIC || fs.Type == unix.SYSFS_MAGIC)
 }
 
-func (p *Packer) packFile(file *os.File, size int64, header *tar.Header) error {
+func (p *Packer) packFile(content file, size int64, header *tar.Header) error {
+	name := header.Name
 	header.Typeflag, header.Size = tar.TypeReg, size
-	if err := p.WriteHeader(header); err != nil {
-		return err
-	}
-	if p.buffer == nil {
-		p.buffer = make([]byte, bufferSize)
-	}
-	n, err := io.CopyBuffer(p.Writer, io.LimitReader(file, size), p.buffer)
-	if err == nil && n < size {
-		err = fmt.Errorf("%s shrank while it was being copied; try again", header.Name)
+	err := p.WriteHeader(header)
+	for n := 0; err == nil && size > 0; size -= int64(n) {
+		if n, err = content.Read(p.buffer[:min(size, bufferSize)]); err == io.EOF {
+			return fmt.Errorf("%s shrank while it was being copied; try again", name)
+		} else if err != nil {
+			return &os.PathError{Op: "read", Path: name, Err: err}
+		}
+		_, err = p.Write(p.buffer[:n])
 	}
 	return err
 }
 
 const bufferSize = 256 << 10
 
-// fdPath names the very file that a descriptor has, whatever has become of its path.
-func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
-func readXattrs(fd int) map[string]string {
-	size, _ := unix.Flistxattr(fd, nil)
-	if size <= 0 {
-		return nil
+func (p *Packer) readXattrs(fd int) (map[string]string, error) {
+	size, err := unix.Flistxattr(fd, nil)
+	buffer := p.buffer[:64<<10] // the most that a list or a value can be
+	if size > 0 {
+		size, err = unix.Flistxattr(fd, buffer)
 	}
-	records, buffer := map[string]string{}, make([]byte, 64<<10) // the most that a list or a value can be
-	size, _ = unix.Flistxattr(fd, buffer)
-	for name := range strings.SplitSeq(string(buffer[:max(0, size)]), "\x00") {
-		if n, err := unix.Fgetxattr(fd, name, buffer); err == nil && portableXattr(name) {
-			records[xattrRecord+name] = string(buffer[:n])
+	if size == 0 || err == unix.ENOTSUP || err == unix.ENOSYS {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	records, wanted := map[string]string{}, p.Xattrs
+	if wanted == nil {
+		wanted = portableXattr
+	}
+	for name := range strings.SplitSeq(string(buffer[:size-1]), "\x00") {
+		if !wanted(name) {
+			continue
+		} else if n, err := unix.Fgetxattr(fd, name, buffer); err == nil {
+			records[XattrRecord+name] = string(buffer[:n])
+		} else if err != unix.ENODATA && err != unix.ENOTSUP && err != unix.EOVERFLOW { // the last: capabilities for another namespace
+			return nil, err
 		}
 	}
-	return records
+	return records, nil
 }
 
 // portableXattr leaves out what belongs to the host's security module or to an overlay.

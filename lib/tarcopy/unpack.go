@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -40,28 +39,27 @@ type Unpacker struct {
 	dir      int
 	madeDirs []*tar.Header
 	buffer   []byte
+
+	// The folder of the last entry stays open for the next, until something is replaced, which may be a link on the way there.
+	parent     int
+	parentName string
 }
 
-// Copy unpacks into dir what pack writes.
-func (u *Unpacker) Copy(dir int, pack func(*tar.Writer) error) error {
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() {
-		buffered := bufio.NewWriterSize(to, bufferSize)
-		stream := tar.NewWriter(buffered)
-		err := pack(stream)
-		if err == nil {
-			err = errors.Join(stream.Close(), buffered.Flush())
-		}
-		to.CloseWithError(err)
-	}()
-	return u.Unpack(dir, from)
+// entries are read as from a *tar.Reader.
+type entries interface {
+	Next() (*tar.Header, error)
+	io.Reader
 }
 
 // Unpack writes the stream's files below dir. A folder that is there already keeps its owner and mode.
 func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
+	return u.unpackAll(dir, tar.NewReader(bufio.NewReaderSize(stream, bufferSize)))
+}
+
+func (u *Unpacker) unpackAll(dir int, entries entries) error {
 	u.dir, u.buffer = dir, make([]byte, bufferSize)
-	for entries := tar.NewReader(bufio.NewReaderSize(stream, bufferSize)); ; {
+	defer u.forgetParent()
+	for {
 		header, err := entries.Next()
 		if err == io.EOF {
 			break
@@ -111,33 +109,45 @@ func (u *Unpacker) open(name string, flags uint64) (int, error) {
 
 func relative(name string) string { return path.Join(".", strings.TrimLeft(name, "/")) }
 
-// openParent makes the folders that an archive leaves out.
-func (u *Unpacker) openParent(name string) (int, error) {
-	dir := path.Dir(relative(name))
+// openParent makes the folders that an archive leaves out. The descriptor is good until the next call.
+func (u *Unpacker) openParent(dir string) (int, error) {
+	if dir == u.parentName {
+		return u.parent, nil
+	}
 	fd, err := u.open(dir, unix.O_PATH|unix.O_DIRECTORY)
 	if err == unix.ENOENT && dir != "." {
 		if err = u.unpack(&tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755, ModTime: time.Now()}, nil); err == nil {
-			return u.open(dir, unix.O_PATH|unix.O_DIRECTORY)
+			fd, err = u.open(dir, unix.O_PATH|unix.O_DIRECTORY)
 		}
+	}
+	if u.forgetParent(); err == nil {
+		u.parent, u.parentName = fd, dir
 	}
 	return fd, err
 }
 
+func (u *Unpacker) forgetParent() {
+	if u.parentName != "" {
+		unix.Close(u.parent)
+		u.parentName = ""
+	}
+}
+
 func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
-	name := path.Base(relative(header.Name))
-	if !filepath.IsLocal(relative(header.Name)) || len(header.Name) > maxPathLength {
+	whole := relative(header.Name)
+	name := path.Base(whole)
+	if !filepath.IsLocal(whole) || len(header.Name) > maxPathLength {
 		return errors.New("the name leads out of the folder, or is too long")
 	} else if header.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
-	parent, err := u.openParent(header.Name)
+	parent, err := u.openParent(path.Dir(whole))
 	if err != nil {
 		return err
 	}
-	defer unix.Close(parent)
 	var old unix.Statx_t
 	exists := unix.Statx(parent, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &old) == nil
-	if !exists { // for its device
+	if !exists && len(u.Volatile) > 0 { // for its device
 		_ = unix.Statx(parent, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &old)
 	}
 	switch isDir, kind := header.Typeflag == tar.TypeDir, old.Mode&unix.S_IFMT; {
@@ -169,6 +179,7 @@ func (u *Unpacker) unpack(header *tar.Header, content io.Reader) error {
 	}
 	// Made beside the old file, which therefore survives a failure.
 	draft := ".kern-" + boxspec.NewID()
+	defer u.forgetParent()
 	defer unix.Unlinkat(parent, draft, 0)
 	if err := u.create(parent, draft, header, content); err != nil {
 		return err
@@ -180,6 +191,7 @@ func (u *Unpacker) replace(parent int, name string, header *tar.Header, content 
 	if _, err := tree.Remove(fdPath(parent) + "/" + name); err != nil {
 		return err
 	}
+	u.forgetParent()
 	gone := relative(header.Name) + "/"
 	u.madeDirs = slices.DeleteFunc(u.madeDirs, func(dir *tar.Header) bool { return strings.HasPrefix(relative(dir.Name)+"/", gone) })
 	return u.unpack(header, content)
@@ -200,13 +212,12 @@ func (u *Unpacker) overwrite(header *tar.Header, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), header.Name)
 	// Cut afterwards, since the source may be this very file.
-	size, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer)
+	size, err := io.CopyBuffer(file(fd), content, u.buffer)
 	if err == nil {
-		err = file.Truncate(size)
+		err = unix.Ftruncate(fd, size)
 	}
-	return cmp.Or(err, file.Close())
+	return cmp.Or(err, unix.Close(fd))
 }
 
 func (u *Unpacker) create(parent int, name string, header *tar.Header, content io.Reader) (err error) {
@@ -216,11 +227,10 @@ func (u *Unpacker) create(parent int, name string, header *tar.Header, content i
 		if err != nil {
 			return err
 		}
-		file := os.NewFile(uintptr(fd), header.Name)
-		if _, err = io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer); err == nil {
+		if _, err = io.CopyBuffer(file(fd), content, u.buffer); err == nil {
 			err = u.setAttributes(fd, header)
 		}
-		return cmp.Or(err, file.Close())
+		return cmp.Or(err, unix.Close(fd))
 	case tar.TypeLink:
 		from, err := u.open(path.Dir(relative(header.Linkname)), unix.O_PATH|unix.O_DIRECTORY)
 		if err != nil {
@@ -273,12 +283,12 @@ func (u *Unpacker) setAttributes(fd int, header *tar.Header) error {
 		return err
 	}
 	for key, value := range header.PAXRecords {
-		name, isXattr := strings.CutPrefix(key, xattrRecord)
+		name, isXattr := strings.CutPrefix(key, XattrRecord)
 		if isXattr && portableXattr(name) && (u.Faithful || strings.HasPrefix(name, "user.")) {
 			if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && err != unix.ENOTSUP {
 				return fmt.Errorf("attribute %s: %w", name, err)
 			}
 		}
 	}
-	return cmp.Or(unix.Fchmod(fd, mode), unix.UtimesNanoAt(unix.AT_FDCWD, fdPath(fd), times(header), 0))
+	return cmp.Or(unix.Fchmod(fd, mode), file(fd).setTimes(times(header)))
 }

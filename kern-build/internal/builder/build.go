@@ -16,6 +16,7 @@ import (
 	"kern/kern-build/internal/image"
 	"kern/kern-build/internal/launch"
 	"kern/kern-build/internal/layer"
+	"kern/kern-build/internal/memo"
 	"kern/kern-build/internal/progress"
 	"kern/kern-build/internal/source"
 	"kern/lib/boxspec"
@@ -70,7 +71,7 @@ type Builder struct {
 
 	globals  []string // the ARGs before the first FROM, and the predefined ones
 	stages   []*stage
-	images   memo[*image.Image]
+	images   memo.Of[*image.Image]
 	cache    cache
 	declared sync.Map // the names of the ARGs that were met
 
@@ -135,14 +136,6 @@ func (b *Builder) noteFlattened() {
 	b.flattened.Do(func() {
 		b.Display.Notice("owners other than root are recorded in the layers, but steps and boxes do not see them: %s", b.Store.Space.Lack)
 	})
-}
-
-// A memo does the work for each key once, however many ask.
-type memo[V any] struct{ results sync.Map }
-
-func (m *memo[V]) do(key string, work func() (V, error)) (V, error) {
-	result, _ := m.results.LoadOrStore(key, sync.OnceValues(work))
-	return result.(func() (V, error))()
 }
 
 func wrap(err error, format string, args ...any) error {

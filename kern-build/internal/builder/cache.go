@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kern/kern-build/internal/layer"
+	"kern/kern-build/internal/memo"
 	"kern/kern-build/internal/source"
 	"kern/lib/imagestore"
 )
@@ -39,7 +40,7 @@ type job interface {
 // A cache is what one build knows of its steps.
 type cache struct {
 	// Stages often begin alike, and must then share a layer, or a later build would not find theirs.
-	results memo[imagestore.Step]
+	results memo.Of[imagestore.Step]
 
 	mu      sync.Mutex
 	unsaved map[string]imagestore.Step
@@ -96,7 +97,7 @@ func (s *stage) performOn(below layer.Stack, j job, output io.Writer) (step imag
 	}
 	cached = true
 	started := time.Now()
-	step, err = s.cache.results.do(content, func() (imagestore.Step, error) {
+	step, err = s.cache.results.Do(content, func() (imagestore.Step, error) {
 		if step, found, err := s.lookUp(content); found || err != nil {
 			return step, err
 		}

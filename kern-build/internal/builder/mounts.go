@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"archive/tar"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -165,7 +164,7 @@ func (j *running) copyOut(match source.Match, dir, name string) error {
 		return err
 	}
 	defer unix.Close(fd)
-	return (&tarcopy.Unpacker{Faithful: true}).Copy(fd, func(out *tar.Writer) error { return match.Pack(j.ctx, out, name) })
+	return (&tarcopy.Unpacker{Faithful: true}).Copy(fd, func(out tarcopy.Writer) error { return match.Pack(j.ctx, out, name) })
 }
 
 // cacheKey has the owner and the mode, since a folder that one step has made may be closed to another's user.

@@ -28,7 +28,7 @@ func (b *Builder) loadImage(ref string, platform *v1.Platform, output io.Writer)
 	case imagestore.HostImage:
 		return nil, errors.New("the image host is this machine's own programs, which cannot be part of an image")
 	}
-	return b.images.do(fmt.Sprint(ref, platform), func() (*image.Image, error) {
+	return b.images.Do(fmt.Sprint(ref, platform), func() (*image.Image, error) {
 		held, err := b.hold(ref)
 		if err != nil && !errors.Is(err, imagestore.ErrNotFound) {
 			return nil, err

@@ -108,7 +108,7 @@ func (w *writing) makeFolder(name string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return w.unpacker("/", attributes{owner: w.attributes.owner}).Copy(w.root, func(out *tar.Writer) (err error) {
+	return w.unpacker("/", attributes{owner: w.attributes.owner}).Copy(w.root, func(out tarcopy.Writer) (err error) {
 		for _, header := range slices.Backward(missing) {
 			err = cmp.Or(err, out.WriteHeader(header))
 		}
@@ -117,7 +117,7 @@ func (w *writing) makeFolder(name string) error {
 }
 
 func (w *writing) copy(match source.Match, target string) error {
-	return w.unpacker("/", w.attributes).Copy(w.root, func(out *tar.Writer) error { return match.Pack(w.ctx, out, path.Join(".", target)) })
+	return w.unpacker("/", w.attributes).Copy(w.root, func(out tarcopy.Writer) error { return match.Pack(w.ctx, out, path.Join(".", target)) })
 }
 
 // unpacker returns one for the folder dir of the stage.

@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -83,7 +82,7 @@ func (s *Store) recordedOwner(stack Stack, name string, entry *layerfs.Entry) (i
 
 // recordedOwners returns those in a layer's tar stream that are not root.
 func (s *Store) recordedOwners(layer imagestore.Layer) (map[string]idmap.Owner, error) {
-	read, _ := s.owners.LoadOrStore(layer.Folder, sync.OnceValues(func() (map[string]idmap.Owner, error) {
+	return s.owners.Do(layer.Folder, func() (map[string]idmap.Owner, error) {
 		blob, err := os.Open(s.BlobPath(layer.Blob))
 		if err != nil {
 			return nil, err
@@ -99,8 +98,7 @@ func (s *Store) recordedOwners(layer imagestore.Layer) (map[string]idmap.Owner, 
 			return nil, err
 		}
 		return readOwners(stream)
-	}))
-	return read.(func() (map[string]idmap.Owner, error))()
+	})
 }
 
 func readOwners(stream io.Reader) (map[string]idmap.Owner, error) {

@@ -8,12 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"kern/kern-build/internal/memo"
 	"kern/lib/cli"
+	"kern/lib/idmap"
 	"kern/lib/imageconfig"
 	"kern/lib/imagestore"
 	"kern/lib/layerfs"
@@ -28,7 +29,7 @@ type Store struct {
 	Space userns.Space
 	Epoch *time.Time // no file is newer
 
-	owners sync.Map // see recordedOwners
+	owners memo.Of[map[string]idmap.Owner] // by the folders of layers
 }
 
 // With calls work with the store, and with the folder of the layers as the working
