@@ -6,25 +6,31 @@ import (
 	"sync/atomic"
 )
 
-// Threads are those that one walk of a tree may use besides the caller's.
-type Threads chan struct{}
+// Threads counts those that one walk of a tree may yet put to work.
+type Threads struct{ spare atomic.Int32 }
 
-// SpareThreads returns one for each further core, up to the few that a disk rewards.
-func SpareThreads() Threads { return make(Threads, min(runtime.GOMAXPROCS(0), 8)-1) }
+// SpareThreads returns one for each core besides the caller's, up to the few that a disk rewards.
+func SpareThreads() *Threads {
+	t := new(Threads)
+	t.spare.Store(int32(min(runtime.GOMAXPROCS(0), 8) - 1))
+	return t
+}
 
 // A Crew does the jobs of one folder: on a spare thread while there is one, and otherwise at once.
 type Crew struct {
-	Threads Threads
+	Threads *Threads
+	started bool
 	working sync.WaitGroup
 	failure atomic.Pointer[error]
 }
 
 // Do does a job, or starts it.
 func (c *Crew) Do(job func() error) {
-	select {
-	case c.Threads <- struct{}{}:
-		c.working.Go(func() { c.Note(job()); <-c.Threads })
-	default:
+	spare := &c.Threads.spare
+	if n := spare.Load(); n > 0 && spare.CompareAndSwap(n, n-1) {
+		c.started = true
+		c.working.Go(func() { c.Note(job()); spare.Add(1) })
+	} else {
 		c.Note(job())
 	}
 }
@@ -36,9 +42,14 @@ func (c *Crew) Note(err error) {
 	}
 }
 
-// Wait waits for the jobs.
+// Wait waits for the jobs, and meanwhile lets them have the caller's core.
 func (c *Crew) Wait() error {
-	if c.working.Wait(); c.failure.Load() != nil {
+	if c.started {
+		c.Threads.spare.Add(1)
+		c.working.Wait()
+		c.Threads.spare.Add(-1)
+	}
+	if c.failure.Load() != nil {
 		return *c.failure.Load()
 	}
 	return nil

@@ -33,7 +33,7 @@ type place struct {
 type lister struct {
 	root    *Root
 	filters [2]*Filter // for the path in the root, and for the relative one
-	threads tree.Threads
+	threads *tree.Threads
 }
 
 func (l *lister) child(parent *place, name string) place {
