@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,6 +48,39 @@ func (w *Writer) AddLayer(layer Layer, mapKey, folder, skeleton string) error {
 		}
 		return nil
 	})
+}
+
+// flush writes the store's file system to disk. The kernel reports a failed write
+// only once, and perhaps to a flush beside this one, so the writer remembers it.
+func (w *Writer) flush() error {
+	w.flushing.RLock()
+	if err := unix.Syncfs(int(w.lock.Fd())); err != nil {
+		w.lost.Do(func() { w.lostErr = os.NewSyscallError("syncfs", err) })
+	}
+	w.flushing.RUnlock()
+	w.flushing.Lock()
+	defer w.flushing.Unlock()
+	return w.lostErr
+}
+
+// flushInterval is longer than small jobs take, which therefore flush only once.
+const flushInterval = 200 * time.Millisecond
+
+// KeepFlushing has the disk write while the caller works on a large layer, which
+// leaves less to wait for when it is published. A failure shows then.
+func (w *Writer) KeepFlushing() (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(flushInterval):
+				_ = w.flush()
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() { stopped <- struct{}{} }
 }
 
 // ContentFolder finds a folder that completes a layer's skeleton. One under any

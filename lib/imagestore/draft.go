@@ -77,9 +77,7 @@ func (d *Draft) staged(final string) string { return filepath.Join(d.dir, filepa
 
 // Flush writes everything staged so far to disk. Calling it while files are
 // still being written leaves Publish less to wait for.
-func (d *Draft) Flush() error {
-	return os.NewSyscallError("syncfs", unix.Syncfs(int(d.turn.Fd())))
-}
+func (d *Draft) Flush() error { return d.w.flush() }
 
 // Publish makes the image, which the caller has verified, visible under names.
 // Each step is durable before the next refers to it. An image that is already

@@ -58,7 +58,7 @@ func (w *Writer) CacheSteps(steps map[string]Step) error {
 		content, _ := json.Marshal(step)
 		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, key), append(content, '\n'), 0o600))
 	}
-	if err := cmp.Or(err, os.MkdirAll(w.stepsDir(), 0o700), os.NewSyscallError("syncfs", unix.Syncfs(int(w.lock.Fd())))); err != nil {
+	if err := cmp.Or(err, os.MkdirAll(w.stepsDir(), 0o700), w.flush()); err != nil {
 		return err
 	}
 	return w.exclusively(func() (err error) {

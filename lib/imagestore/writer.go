@@ -25,6 +25,10 @@ type Writer struct {
 
 	announced   sync.Once // work is known to be on disk
 	announceErr error
+
+	flushing sync.RWMutex // see flush
+	lost     sync.Once
+	lostErr  error
 }
 
 // Write starts a writer, and reclaims what killed writers left. Files that
