@@ -6,91 +6,98 @@ import (
 	"io"
 )
 
-// Copy unpacks into dir what pack writes, on another core. It returns once pack has.
-func (u *Unpacker) Copy(dir int, pack func(Writer) error) error {
-	full, stopped := make(chan []piece, 2), make(chan struct{})
-	from := &receiver{full: full}
+// A Reader gives entries as a *tar.Reader does.
+type Reader interface {
+	Next() (*tar.Header, error)
+	io.Reader
+}
+
+// Relay gives read what pack writes on another thread, and returns once both have. It makes
+// no tar stream, since to encode and parse a header takes as long as to make a small file.
+func Relay(pack func(Writer) error, read func(Reader) error) error {
+	r := &relay{full: make(chan *batch, batches), empty: make(chan *batch, batches), filling: new(batch), reading: new(batch)}
+	for range batches - 2 {
+		r.empty <- new(batch)
+	}
 	go func() {
-		defer close(full)
-		to := &sender{full: full, stopped: stopped}
-		err := pack(to)
-		from.end = cmp.Or(err, to.send(), io.EOF)
+		defer close(r.full)
+		r.end = cmp.Or(pack(r), io.EOF)
+		r.full <- r.filling
 	}()
-	err := u.unpackAll(dir, from)
-	close(stopped)
-	for range full {
+	err := read(r)
+	close(r.empty)
+	for range r.full {
 	}
 	return err
 }
 
-// A piece is an entry's header, or some of its content. They pass from thread to
-// thread as they are, since to encode and parse a header takes as long as to make a small file.
+const batches, batchPieces = 4, 256
+
+type batch struct {
+	pieces  []piece
+	content []byte // of all of them
+}
+
+// A piece is an entry's header, or some of its content.
 type piece struct {
 	header  *tar.Header
 	content []byte
 }
 
-const piecesAtOnce = 256
-
-type sender struct {
-	full    chan<- []piece
-	stopped <-chan struct{}
-	pieces  []piece
-	size    int
+type relay struct {
+	full, empty      chan *batch
+	filling, reading *batch
+	unread           []piece // of the batch that is being read
+	end              error   // set before full is closed
 }
 
-func (s *sender) WriteHeader(header *tar.Header) error { return s.add(piece{header: header}) }
+func (r *relay) WriteHeader(header *tar.Header) error { return r.add(piece{header: header}) }
 
-func (s *sender) Write(p []byte) (int, error) {
-	return len(p), s.add(piece{content: append([]byte(nil), p...)})
+func (r *relay) Write(p []byte) (int, error) {
+	b := r.filling
+	b.content = append(b.content, p...)
+	return len(p), r.add(piece{content: b.content[len(b.content)-len(p):]})
 }
 
-func (s *sender) add(p piece) error {
-	s.pieces, s.size = append(s.pieces, p), s.size+len(p.content)
-	if len(s.pieces) < piecesAtOnce && s.size < bufferSize {
+func (r *relay) add(p piece) error {
+	b := r.filling
+	if b.pieces = append(b.pieces, p); len(b.pieces) < batchPieces && len(b.content) < bufferSize {
 		return nil
 	}
-	return s.send()
-}
-
-func (s *sender) send() error {
-	select {
-	case <-s.stopped:
+	next, open := <-r.empty
+	if !open {
 		return io.ErrClosedPipe
-	case s.full <- s.pieces:
-		s.pieces, s.size = nil, 0
-		return nil
 	}
-}
-
-type receiver struct {
-	full   <-chan []piece
-	end    error // set before full is closed
-	pieces []piece
+	r.filling, next.pieces, next.content = next, next.pieces[:0], next.content[:0]
+	r.full <- b
+	return nil
 }
 
 // peek returns the next piece, or why there is none.
-func (r *receiver) peek() (*piece, error) {
-	for open := true; len(r.pieces) == 0; {
-		if r.pieces, open = <-r.full; !open {
+func (r *relay) peek() (*piece, error) {
+	for len(r.unread) == 0 {
+		next, open := <-r.full
+		if !open {
 			return nil, r.end
 		}
+		r.empty <- r.reading
+		r.reading, r.unread = next, next.pieces
 	}
-	return &r.pieces[0], nil
+	return &r.unread[0], nil
 }
 
-func (r *receiver) Next() (*tar.Header, error) {
+func (r *relay) Next() (*tar.Header, error) {
 	for {
 		next, err := r.peek()
 		if err != nil {
 			return nil, err
-		} else if r.pieces = r.pieces[1:]; next.header != nil {
+		} else if r.unread = r.unread[1:]; next.header != nil {
 			return next.header, nil
 		}
 	}
 }
 
-func (r *receiver) Read(p []byte) (int, error) {
+func (r *relay) Read(p []byte) (int, error) {
 	next, err := r.peek()
 	if err != nil {
 		return 0, err
@@ -99,7 +106,7 @@ func (r *receiver) Read(p []byte) (int, error) {
 	}
 	n := copy(p, next.content)
 	if next.content = next.content[n:]; len(next.content) == 0 {
-		r.pieces = r.pieces[1:]
+		r.unread = r.unread[1:]
 	}
 	return n, nil
 }

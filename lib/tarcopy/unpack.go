@@ -45,10 +45,9 @@ type Unpacker struct {
 	parentName string
 }
 
-// entries are read as from a *tar.Reader.
-type entries interface {
-	Next() (*tar.Header, error)
-	io.Reader
+// Copy unpacks into dir what pack writes.
+func (u *Unpacker) Copy(dir int, pack func(Writer) error) error {
+	return Relay(pack, func(entries Reader) error { return u.unpackAll(dir, entries) })
 }
 
 // Unpack writes the stream's files below dir. A folder that is there already keeps its owner and mode.
@@ -56,7 +55,7 @@ func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
 	return u.unpackAll(dir, tar.NewReader(bufio.NewReaderSize(stream, bufferSize)))
 }
 
-func (u *Unpacker) unpackAll(dir int, entries entries) error {
+func (u *Unpacker) unpackAll(dir int, entries Reader) error {
 	u.dir, u.buffer = dir, make([]byte, bufferSize)
 	defer u.forgetParent()
 	for {
@@ -223,7 +222,11 @@ func (u *Unpacker) overwrite(header *tar.Header, content io.Reader) error {
 func (u *Unpacker) create(parent int, name string, header *tar.Header, content io.Reader) (err error) {
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse:
-		fd, err := unix.Openat(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		mode := uint32(0o600)
+		if header.Mode&0o044 == 0o044 && len(header.PAXRecords) == 0 { // no secret, so it may as well start as it will end
+			mode |= uint32(header.Mode) & 0o755
+		}
+		fd, err := unix.Openat(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 		if err != nil {
 			return err
 		}
@@ -254,41 +257,4 @@ func (u *Unpacker) create(parent int, name string, header *tar.Header, content i
 		return err
 	}
 	return unix.UtimesNanoAt(parent, name, times(header), unix.AT_SYMLINK_NOFOLLOW)
-}
-
-func times(header *tar.Header) []unix.Timespec {
-	modified := unix.Timespec{Sec: header.ModTime.Unix(), Nsec: int64(header.ModTime.Nanosecond())}
-	return []unix.Timespec{{Nsec: unix.UTIME_OMIT}, modified}
-}
-
-func (u *Unpacker) chown(dir int, name string, header *tar.Header) error {
-	uid, gid := header.Uid, header.Gid
-	if !u.Faithful && u.Owner == nil {
-		return nil
-	} else if !u.Faithful {
-		uid, gid = int(u.Owner.UID), int(u.Owner.GID)
-	}
-	if err := unix.Fchownat(dir, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH); err != unix.EINVAL {
-		return err
-	}
-	return nil // an owner that is not mapped is flattened, as in an image
-}
-
-func (u *Unpacker) setAttributes(fd int, header *tar.Header) error {
-	mode := uint32(header.Mode) & 0o7777
-	if !u.Faithful { // with another owner, these would give away that one's rights
-		mode &^= unix.S_ISUID | unix.S_ISGID
-	}
-	if err := u.chown(fd, "", header); err != nil {
-		return err
-	}
-	for key, value := range header.PAXRecords {
-		name, isXattr := strings.CutPrefix(key, XattrRecord)
-		if isXattr && portableXattr(name) && (u.Faithful || strings.HasPrefix(name, "user.")) {
-			if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && err != unix.ENOTSUP {
-				return fmt.Errorf("attribute %s: %w", name, err)
-			}
-		}
-	}
-	return cmp.Or(unix.Fchmod(fd, mode), file(fd).setTimes(times(header)))
 }

@@ -9,16 +9,10 @@ import (
 	"hash"
 	"io"
 	"os"
-	"path"
-	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"kern/lib/imageconfig"
 	"kern/lib/imagename"
 	"kern/lib/imagestore"
-	"kern/lib/layerfs"
 	"kern/lib/skeleton"
 	"kern/lib/tarcopy"
 )
@@ -38,6 +32,7 @@ func (s *Store) Add(upper string, below Stack, owners Owners) (*imagestore.Layer
 	}
 	blob, stream := newMeter(), newMeter()
 	buffered := bufio.NewWriter(io.MultiWriter(file, blob))
+	defer s.KeepFlushing()()
 	err = pack(upper, stream, skeleton.NewWriter(buffered), s.restore(owners, upper, below))
 	if err := cmp.Or(err, buffered.Flush(), file.Close()); err != nil {
 		return nil, fmt.Errorf("making the layer: %w", err)
@@ -49,77 +44,29 @@ func (s *Store) Add(upper string, below Stack, owners Owners) (*imagestore.Layer
 
 // pack writes the folder's tar stream, and all of it but the files' content to bones too.
 func pack(folder string, stream io.Writer, bones *skeleton.Writer, adjust func(*tar.Header) error) error {
-	a := &archive{stream: stream, both: io.MultiWriter(stream, bones), bones: bones, adjust: adjust}
-	a.tar = tar.NewWriter(&a.out)
-	packer := tarcopy.Packer{Writer: a, Xattrs: belongsInLayer, Skipped: a.writeDeletion} // a tidy folder has no socket
-	err := packer.Pack(unix.AT_FDCWD, folder, ".")
-	return cmp.Or(a.err, err, a.endFile(), a.tar.Close(), bones.Close())
-}
-
-// What a box sets under overlayfs's own prefix is stored under a longer one.
-const overlayXattrs, escapedXattrs = "user.overlay.", "user.overlay.overlay."
-
-func belongsInLayer(xattr string) bool {
-	if strings.HasPrefix(xattr, overlayXattrs) {
-		return xattr == layerfs.OpaqueXattr || strings.HasPrefix(xattr, escapedXattrs)
-	}
-	return xattr != "security.selinux" && xattr != "system.nfs4_acl"
-}
-
-// An archive turns the entries of an upper folder into those of a layer.
-type archive struct {
-	tar          *tar.Writer
-	out          struct{ io.Writer } // one of the next two
-	stream, both io.Writer
-	bones        *skeleton.Writer
-	adjust       func(*tar.Header) error
-	last         *tar.Header
-	err          error // of a deletion
-}
-
-func (a *archive) WriteHeader(header *tar.Header) error {
-	if header.Name == "./" {
-		return nil
-	} else if header.Name = header.Name[len("./"):]; header.Typeflag == tar.TypeLink {
-		header.Linkname = header.Linkname[len("./"):]
-	}
-	header.Format, header.ModTime = tar.FormatUnknown, header.ModTime.Truncate(time.Second)
-	opaque, xattrs := false, header.PAXRecords
-	header.PAXRecords = make(map[string]string, len(xattrs))
-	for key, value := range xattrs {
-		if rest, escaped := strings.CutPrefix(key, tarcopy.XattrRecord+escapedXattrs); escaped {
-			key = tarcopy.XattrRecord + overlayXattrs + rest
-		} else if key == tarcopy.XattrRecord+layerfs.OpaqueXattr {
-			opaque = value == "y" && header.Typeflag == tar.TypeDir
-			continue
+	both := io.MultiWriter(stream, bones)
+	out := &struct{ io.Writer }{both}
+	packed, buffer := tar.NewWriter(out), make([]byte, 64<<10)
+	return tarcopy.Relay(func(to tarcopy.Writer) error { return list(folder, to) }, func(entries tarcopy.Reader) error {
+		for {
+			header, err := entries.Next()
+			if err == io.EOF {
+				return cmp.Or(packed.Close(), bones.Close())
+			} else if err != nil {
+				return err
+			} else if err := cmp.Or(adjust(header), packed.WriteHeader(header)); err != nil {
+				return err
+			} else if header.Size == 0 {
+				continue
+			}
+			out.Writer = stream
+			_, err = io.CopyBuffer(packed, entries, buffer)
+			out.Writer = both
+			if err := cmp.Or(err, bones.File(header.Name, header.Size)); err != nil {
+				return err
+			}
 		}
-		if value != "" { // which to tar means that there is none
-			header.PAXRecords[key] = value
-		}
-	}
-	if err := a.add(header); err != nil || !opaque {
-		return err
-	}
-	return a.add(&tar.Header{Name: header.Name + ".wh..wh..opq"})
-}
-
-func (a *archive) writeDeletion(name, _ string) {
-	a.err = cmp.Or(a.err, a.add(&tar.Header{Name: path.Join(path.Dir(name), ".wh."+path.Base(name))}))
-}
-
-func (a *archive) add(header *tar.Header) error {
-	err := cmp.Or(a.endFile(), a.adjust(header), a.tar.WriteHeader(header))
-	a.last, a.out.Writer = header, a.stream
-	return err
-}
-
-func (a *archive) Write(content []byte) (int, error) { return a.tar.Write(content) }
-
-func (a *archive) endFile() error {
-	if a.out.Writer = a.both; a.last == nil || a.last.Size == 0 {
-		return nil
-	}
-	return a.bones.File(a.last.Name, a.last.Size)
+	})
 }
 
 // A meter takes the digest and the size of a stream.
