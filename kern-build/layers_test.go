@@ -102,3 +102,18 @@ func TestRandomChangesSurvivePackingAndUnpacking(t *testing.T) {
 		})
 	}
 }
+
+// Users compare the digests of builds, so a layer's bytes must not change with kern's version.
+func TestALayerKeepsItsDigest(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	u.WriteFile("context/x.tar", string(kt.Layer{kt.Regular("x", "x", 0o640).Xattr("user.a", "1")}.Tar(t)), 0o644)
+	u.build(`ADD x.tar /
+		RUN rm -r /etc/old /srv/tree; mkdir /srv/tree /a; touch /a/b /a-b /ü; chown 7:8 /x; chmod 4755 /x; seq 99999 >/f; ln /f /f2
+		RUN mkfifo /p; ln /p /p2; ln -s $(printf %0200d 1) /l; ln /l /l2`, "--build-arg", "SOURCE_DATE_EPOCH=1000").Exits(0)
+	var digests string
+	for _, layer := range u.image("app").Layers[2:] {
+		digests += " " + layer.DiffID[7:19]
+	}
+	equal(t, "digests", digests, " 052a7ad27c3b 2f95e30db875 775ae3a65b57")
+}

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
-	"slices"
+	"os"
 	"strconv"
 	"sync/atomic"
 
@@ -45,11 +45,11 @@ func (r *remover) removeTop(path string) error {
 	}
 	top, err := openDir(unix.AT_FDCWD, path)
 	if err == nil {
-		defer unix.Close(top)
-		r.top = top
+		defer top.Close()
+		r.top = int(top.Fd())
 		for moved := int64(-1); err == nil && moved != r.moved.Load(); {
 			moved = r.moved.Load()
-			if _, err = unix.Seek(top, 0, io.SeekStart); err == nil {
+			if _, err = top.Seek(0, io.SeekStart); err == nil {
 				err = r.empty(top, 0)
 			}
 		}
@@ -79,29 +79,9 @@ func (r *remover) unlink(parent int, name string) error {
 	return err
 }
 
-func (r *remover) empty(dir, depth int) error {
-	names, err := listByInode(dir)
-	return cmp.Or(err, r.removeAll(dir, names, depth))
-}
-
-// listByInode gives the order in which a file system keeps its records of the files.
-func listByInode(dir int) (names []string, err error) {
-	const inodeSize, lengthAt, nameAt = 8, 16, 19 // in a struct linux_dirent64
-	buffer := make([]byte, 8<<10)
-	for n := 1; n > 0; {
-		n, err = unix.Getdents(dir, buffer)
-		for rest := buffer[:max(n, 0)]; len(rest) > 0; rest = rest[int(rest[lengthAt])|int(rest[lengthAt+1])<<8:] {
-			if name := unix.ByteSliceToString(rest[nameAt:]); name != "." && name != ".." {
-				slices.Reverse(rest[:inodeSize]) // so that it sorts as text
-				names = append(names, string(rest[:inodeSize])+name)
-			}
-		}
-	}
-	slices.Sort(names)
-	for i := range names {
-		names[i] = names[i][inodeSize:]
-	}
-	return names, err
+func (r *remover) empty(dir *os.File, depth int) error {
+	names, err := dir.Readdirnames(0)
+	return cmp.Or(err, r.removeAll(int(dir.Fd()), names, depth))
 }
 
 // fewNames are not worth another thread.
@@ -134,13 +114,17 @@ func (r *remover) removeDir(parent int, name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(dir)
+	defer dir.Close()
 	if err := r.empty(dir, depth+1); err != nil {
 		return err
 	}
 	return unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)
 }
 
-func openDir(parent int, name string) (int, error) {
-	return unix.Openat(parent, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+func openDir(parent int, name string) (*os.File, error) {
+	fd, err := unix.Openat(parent, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
 }
