@@ -66,6 +66,20 @@ func TestNetworks(t *testing.T) {
 	reaches("yes yes no", "", "--network", "host")
 }
 
+// A step's namespaces are made while the one before runs, however long that takes.
+func TestAStepThatWasBegunAheadIsLikeAnyOther(t *testing.T) {
+	t.Parallel()
+	u := as(t, kt.User)
+	const look = "{ ls /sys/class/net | wc -l; ls /dev/shm; cat /proc/self/uid_map | wc -l; touch /dev/shm/used; } | xargs >>/seen; "
+	u.build("RUN " + look + "\nRUN " + look + "sleep 2.2\nRUN --network=none " + look + "\nRUN " + look + "\nRUN " + look).Exits(0)
+	u.run("cat /seen").Prints("2 2", "2 2", "1 2", "2 2", "2 2")
+
+	build := u.StartOnTerminal(u.Command("kern", u.buildArgs("RUN sleep 0.3; echo far$$; sleep 0.5; false\nRUN true")...), 24, 80).Await("far1")
+	helpers := kt.Descendants(build.Process.Pid)
+	build.Await("exit code 1").Finish().Exits(125)
+	kt.AwaitEnd(t, helpers...)
+}
+
 func TestEveryKindOfAccount(t *testing.T) {
 	t.Parallel()
 	const file = "COPY --chown=7:8 f /\nUSER app\nWORKDIR /w\nRUN touch mine && id -u >/tmp/id\nUSER root\nRUN echo >>/f && rm -r /srv/tree && mkdir /srv/tree"

@@ -28,10 +28,11 @@ const scriptDir = "/dev/pipes/"
 // A running is a RUN.
 type running struct {
 	*stage
-	command []string
-	script  string // the content of the file that command runs, if any
-	network launch.Network
-	mounts  []*mount
+	command  []string
+	script   string // the content of the file that command runs, if any
+	network  launch.Network
+	mounts   []*mount
+	followed bool // by another in its stage
 
 	box        launch.Box
 	secretEnv  []string
@@ -47,6 +48,11 @@ type mount struct {
 
 func (s *stage) newRun(c *instructions.RunCommand) (job, error) {
 	j := &running{stage: s, network: s.Network}
+	for _, command := range s.Commands {
+		if run, ok := command.(*instructions.RunCommand); ok {
+			j.followed = run != c
+		}
+	}
 	if own := launch.Network(instructions.GetNetwork(c)); own == launch.Host && s.Network != launch.Host {
 		return nil, errors.New("the step asks for the host's network; allow that with --network host")
 	} else if own == launch.None {
@@ -140,7 +146,7 @@ func (j *running) make(below layer.Stack, output io.Writer) (*imagestore.Layer, 
 	if err != nil {
 		return nil, err
 	}
-	j.box = launch.Box{Network: j.network, Hosts: j.Hosts, Layers: below, Platform: j.image.OS + "/" + j.image.Architecture}
+	j.box = launch.Box{Network: j.network, Hosts: j.Hosts, Layers: below, Platform: j.image.OS + "/" + j.image.Architecture, Followed: j.followed}
 	if j.box.Dir, err = j.Store.TempDir(); err != nil {
 		return nil, err
 	} else if err := j.prepareMounts(); err != nil {

@@ -31,12 +31,18 @@ func (b *Box) run(ctx context.Context, output *os.File) error {
 	}
 	config.Stdio = sandbox.Stdio{In: sandbox.Null, Out: int(output.Fd()), Err: int(output.Fd())}
 	config.Notify = func(line string) { fmt.Fprintln(output, "kern:", line) }
-	box, err := sandbox.Start(config)
+	box, err := begin(b.Network, config)
 	if err != nil {
 		return err
 	}
 	defer box.Close()
-	box.AwaitStart()
+	box.MapIDs(config.Spec.IDs)
+	if err := box.Run(config); err != nil {
+		return err
+	}
+	if box.AwaitStart(); b.Followed {
+		defer beginAhead(b.Network, config)()
+	}
 	killed := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		box.Kill(sandbox.FaultKilled, unix.SIGKILL)

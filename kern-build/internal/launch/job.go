@@ -32,6 +32,7 @@ type Box struct {
 	Dir      string // an empty folder, which gets the writable layer
 	Tmpfs    []boxspec.Mount
 	Loans    []Loan
+	Followed bool // by another RUN, as far as the builder knows
 }
 
 // Targets are the paths in the box that get one of its mounts.
