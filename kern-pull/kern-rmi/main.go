@@ -48,19 +48,18 @@ func run(args []string) error {
 		if err != nil {
 			return err
 		}
+		removals, err := store.Remove(flags.Args(), *force)
+		if *dangling && err == nil {
+			var more []imagestore.Removal
+			more, err = store.RemoveDangling()
+			removals = append(removals, more...)
+		}
 		var outcome error
-		for _, ref := range flags.Args() {
-			if err := remove(store, ref, *force); err != nil {
+		for _, removal := range removals {
+			if err := report(removal, *force); err != nil {
 				cli.Notice("%v", err)
 				outcome = &cli.Exit{Code: cli.ExitFailed}
 			}
-		}
-		var deleted []string
-		if *dangling {
-			deleted, err = store.RemoveDangling()
-		}
-		for _, id := range deleted {
-			fmt.Println("Deleted:", id)
 		}
 		if err := errors.Join(err, store.Sweep(), store.Close()); err != nil {
 			return err
@@ -69,9 +68,8 @@ func run(args []string) error {
 	})
 }
 
-func remove(store *imagestore.Writer, ref string, force bool) error {
-	removal, err := store.Remove(ref, force)
-	switch {
+func report(removal imagestore.Removal, force bool) error {
+	switch err := removal.Err; {
 	case errors.Is(err, imagestore.ErrNotFound) && force:
 		return nil
 	case errors.Is(err, imagestore.ErrNotFound):
