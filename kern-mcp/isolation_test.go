@@ -72,6 +72,7 @@ func TestWorkspaceCap(t *testing.T) {
 		"one long write":  "f = open('new/f', 'wb', 0); time.sleep(0.3); f.write(bytes(900 * 2**20)); time.sleep(30)",
 		"a nameless file": "f = open('new/f', 'wb', 0); os.unlink('new/f'); f.write(bytes(60 * 2**20)); time.sleep(30)",
 		"a mapped file":   "f = open('new/f', 'w+b'); f.truncate(10**8); m = mmap.mmap(f.fileno(), 0); time.sleep(0.3); m[:] = bytes(10**8); time.sleep(30)",
+		"hard links":      "open('new/f', 'w'); [os.link('new/f', f'new/{i}') for i in range(15_000)]",
 		"a closed folder": "f = open('new/f', 'wb', 0); os.chmod('new', 0); f.write(bytes(60 * 2**20)); f.close(); time.sleep(30)",
 	} {
 		t.Log(name)
@@ -96,24 +97,34 @@ func TestAClosedFolderBreaksNothing(t *testing.T) {
 	s.write("a/g", "")
 }
 
+func TestAWorkspaceThatTheHostHasMoved(t *testing.T) {
+	s := user(t).serve("WORKSPACE=w")
+	s.sh("echo one >f").exits(0)
+	s.Shell("mv w old; mkdir w").Exits(0)
+	s.sh("echo two >f").fails("moved or removed")
+	s.tool("write_file", object{"path": "f", "content": "two"}).fails("moved or removed")
+	s.Shell("rmdir w; mv old w").Exits(0)
+	s.sh("cat f").shows("one")
+}
+
 func TestFileTools(t *testing.T) {
 	s := user(t).serve()
 	read := func(path string) reply { return s.tool("read_file", object{"path": path}) }
 	s.write("deep/er/é.txt", "\ufeffa\r\nb")
-	equal(t, "the text", read("/workspace/deep/er/é.txt").succeeds().text(), "\ufeffa\r\nb")
+	kerntest.Equal(t, "the text", read("/workspace/deep/er/é.txt").succeeds().text(), "\ufeffa\r\nb")
 	s.sh(`echo old >tool; chmod 755 tool; printf '\377' >binary; head -c 300000 /dev/zero | tr '\0' x >long; ln -s tool link; touch 'a
 b'`).exits(0)
 	s.write("tool", "echo new")
 	s.sh("./tool").shows("new")
-	equal(t, "through a link", read("link").text(), "echo new")
+	kerntest.Equal(t, "through a link", read("link").text(), "echo new")
 	read("binary").fails("neither UTF-8")
 	read("long").fails("300000 bytes")
 	read("deep").fails("folder")
 	lacks(t, read("absent").fails("absent: no such file").text(), s.Home)
 	s.tool("write_file", object{"path": "deep", "content": ""}).fails("folder")
-	equal(t, "the list", s.tool("list_files", nil).text(),
+	kerntest.Equal(t, "the list", s.tool("list_files", nil).text(),
 		"a\\nb (0 bytes)\nbinary (1 bytes)\ndeep/\ndeep/er/\ndeep/er/é.txt (7 bytes)\nlink (link)\nlong (300000 bytes)\ntool (8 bytes)")
-	equal(t, "a folder's list", s.tool("list_files", object{"path": "deep/er"}).text(), "deep/er/é.txt (7 bytes)")
+	kerntest.Equal(t, "a folder's list", s.tool("list_files", object{"path": "deep/er"}).text(), "deep/er/é.txt (7 bytes)")
 	s.python("for i in range(1500): open(f'deep/{i}', 'w')").exits(0)
 	s.tool("list_files", nil).says("tool", "there are more")
 }
@@ -148,7 +159,7 @@ threading.Thread(target=swap).start()`).exits(0)
 		s.tool("write_file", object{"path": "d/secret", "content": "inside"})
 	}
 	content, err := os.ReadFile(secret)
-	must(t, err)
-	equal(t, "the file outside", string(content), "hunter2")
+	kerntest.Must(t, err)
+	kerntest.Equal(t, "the file outside", string(content), "hunter2")
 	l.Shell("ls -A outside").Prints("secret")
 }

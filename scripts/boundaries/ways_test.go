@@ -40,7 +40,7 @@ func (s *stage) newName() string {
 	return fmt.Sprint("box", *s.serial)
 }
 
-func (s *stage) timedBox(flags []string, args []string) (output string, lent bool) {
+func (s *stage) timedBox(flags []string, args []string) (output string) {
 	if !slices.Contains(flags, "--rootfs") {
 		flags = append(flags, "--image", "probe")
 	}
@@ -48,50 +48,46 @@ func (s *stage) timedBox(flags []string, args []string) (output string, lent boo
 	if result.Code == 125 {
 		s.t.Fatal(tail(result.Stdout))
 	}
-	return result.Stdout, strings.Contains(result.Stdout, "from a lender")
+	return result.Stdout
 }
 
 func boxWith(flags ...string) way {
 	return func(s *stage, limits []string, args ...string) string {
-		output, _ := s.timedBox(slices.Concat(flags, limits), args)
-		return output
+		return s.timedBox(slices.Concat(flags, limits), args)
 	}
 }
 
+// What KERN_TIMING shows of a repeated start.
+const lentPhase, sparePhase = "from a lender", "join the spare"
+
 func coldBox(s *stage, limits []string, args ...string) string {
-	must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
-	output, lent := s.timedBox(limits, args)
-	if lent {
+	kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+	output := s.timedBox(limits, args)
+	if strings.Contains(output, lentPhase) || strings.Contains(output, sparePhase) {
 		s.t.Fatal("the start was not cold")
 	}
 	return output
 }
 
-func lentBox(s *stage, limits []string, args ...string) (output string) {
-	if !s.hasRange {
-		s.t.Skip("only a user with subordinate ids has a lender")
+func repeatedBox(phase string) way {
+	return func(s *stage, limits []string, args ...string) (output string) {
+		kt.Eventually(s.t, "a start shows "+phase, func() bool {
+			// A start makes a lender and a holder if this file says that another was within a second.
+			kt.Must(s.t, os.RemoveAll(s.Path(stateDir+"/lender")))
+			kt.Must(s.t, os.Chtimes(s.WriteFile(stateDir+"/lender", "", 0o600), time.Time{}, time.Now().Add(900*time.Millisecond)))
+			if phase == sparePhase {
+				s.timedBox(nil, []string{"start"})
+			}
+			output = s.timedBox(limits, args)
+			return strings.Contains(output, phase) || !s.hasRange // others have no helpers
+		})
+		return output
 	}
-	s.box(nil, "start").Exits(0)
-	kt.Eventually(s.t, "a start borrows from a lender", func() (lent bool) {
-		// A start makes a lender if this file says that another was within a second.
-		must(s.t, os.Chtimes(s.Path(stateDir+"/lender"), time.Time{}, time.Now().Add(900*time.Millisecond)))
-		output, lent = s.timedBox(limits, args)
-		return lent
-	})
-	return output
 }
 
 func denylistBox(s *stage, limits []string, args ...string) string {
 	s.Env = append(s.Env, "KERN_SECCOMP=denylist")
 	return boxWith()(s, limits, args...)
-}
-
-func privilegedBox(s *stage, limits []string, args ...string) string {
-	if s.UID == 0 {
-		s.box([]string{"--privileged"}, "start").Refuses("refused for root")
-		s.t.SkipNow()
-	}
-	return boxWith("--privileged")(s, limits, args...)
 }
 
 // detach starts a box that only waits, until the subtest ends.
@@ -117,7 +113,7 @@ func healthProbe(s *stage, limits []string, args ...string) string {
 		return s.Kern("inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name).Exits(0).Stdout != "running starting\n"
 	})
 	output, err := os.ReadFile(s.Path("out/" + name))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	return string(output)
 }
 
@@ -165,7 +161,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 	s.WriteFile("requests", requests, 0o644)
 	s.asCaller("sh", "-c", "KERN_MCP_IMAGE=host KERN_MCP_WORKSPACE=workspace KERN_MCP_PREWARM=0 exec kern-mcp <requests >replies").Exits(0)
 	lines, err := os.ReadFile(s.Path("replies"))
-	must(s.t, err)
+	kt.Must(s.t, err)
 	replies := make([]toolReply, len(calls))
 	for line := range strings.Lines(string(lines)) {
 		var message struct {
@@ -175,7 +171,7 @@ func (s *stage) tools(calls ...toolCall) []toolReply {
 				IsError bool
 			}
 		}
-		if must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
+		if kt.Must(s.t, json.Unmarshal([]byte(line), &message)); message.ID < 0 {
 			continue
 		} else if len(message.Result.Content) == 0 {
 			s.t.Fatalf("the reply has no content: %s", line)
@@ -205,7 +201,8 @@ var ways = []struct {
 	grants probe.Grants
 }{
 	{"box", coldBox, usual(nil)},
-	{"box from a lender", lentBox, usual(nil)},
+	{"box from a lender", repeatedBox(lentPhase), usual(nil)},
+	{"box with a spare", repeatedBox(sparePhase), usual(nil)},
 	{"box on a terminal", boxWith("-t", "--init"), usual(nil)},
 	{"box of a folder", boxWith("--rootfs", "rootfs"), usual(func(g *probe.Grants) { g.Groups = true })},
 	{"box of another user", boxWith("-u", "1234:1234", "--keep-id"), usual(func(g *probe.Grants) { g.User = 1234 })},
@@ -214,7 +211,7 @@ var ways = []struct {
 	{"box with the denylist", denylistBox, usual(func(g *probe.Grants) { g.Denylist = true })},
 	{"box on the host's network", boxWith("--net", "host"), usual(func(g *probe.Grants) { g.HostNetwork = true })},
 	{"box on a neighbour's network", boxWith("--net", "container:"+neighbour), usual(func(g *probe.Grants) { g.SharedNetwork = true })},
-	{"box privileged", privilegedBox, usual(func(g *probe.Grants) { g.Nesting = true })},
+	{"box privileged", boxWith("--privileged"), usual(func(g *probe.Grants) { g.Nesting = true })},
 	{"exec", execWith("-i"), usual(nil)},
 	{"exec on a terminal", execWith("-it"), usual(nil)},
 	{"health probe", healthProbe, usual(nil)},
