@@ -28,7 +28,7 @@ func Remove(paths ...string) (freed int64, err error) {
 }
 
 type removal struct {
-	threads Threads
+	threads *Threads
 	freed   atomic.Int64
 }
 
@@ -81,15 +81,27 @@ func (r *remover) unlink(parent int, name string) error {
 
 func (r *remover) empty(dir *os.File, depth int) error {
 	names, err := dir.Readdirnames(0)
-	work, fd := Crew{Threads: r.threads}, int(dir.Fd())
+	return cmp.Or(err, r.removeAll(int(dir.Fd()), names, depth))
+}
+
+// fewNames are not worth another thread.
+const fewNames = 64
+
+// removeAll shares out even one folder's files, since much of the kernel's work on each is outside the folder's lock.
+func (r *remover) removeAll(dir int, names []string, depth int) error {
+	work := Crew{Threads: r.threads}
+	for ; len(names) > fewNames; names = names[fewNames:] {
+		some := names[:fewNames]
+		work.Do(func() error { return r.removeAll(dir, some, depth) })
+	}
 	for _, name := range names {
-		if err := r.unlink(fd, name); err == unix.EISDIR {
-			work.Do(func() error { return r.removeDir(fd, name, depth) })
+		if err := r.unlink(dir, name); err == unix.EISDIR {
+			work.Do(func() error { return r.removeDir(dir, name, depth) })
 		} else {
 			work.Note(err)
 		}
 	}
-	return cmp.Or(err, work.Wait())
+	return work.Wait()
 }
 
 func (r *remover) removeDir(parent int, name string, depth int) error {
