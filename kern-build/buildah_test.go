@@ -44,12 +44,12 @@ func TestAgainstBuildah(t *testing.T) {
 	defer server.Close()
 
 	files, err := filepath.Glob("testdata/cases/*.Dockerfile")
-	must(t, err)
+	kt.Must(t, err)
 	var names []string
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".Dockerfile")
 		text, err := os.ReadFile(file)
-		must(t, err)
+		kt.Must(t, err)
 		twin, err := os.ReadFile(strings.TrimSuffix(file, "Dockerfile") + "buildah")
 		if err != nil {
 			twin = text
@@ -76,7 +76,7 @@ func TestAgainstBuildah(t *testing.T) {
 	for _, name := range names {
 		read := func(maker string) kt.Tree {
 			stream, err := os.ReadFile(u.Path("out/" + maker + "/" + name))
-			must(t, err)
+			kt.Must(t, err)
 			tree := kt.ReadTree(t, string(stream))
 			delete(tree, "/") // whose mode no layer holds
 			return tree
@@ -105,12 +105,12 @@ func withoutMountPoints(tree kt.Tree) kt.Tree {
 }
 
 func settingsOf(t *testing.T, document string) string {
-	image := decode[docker.DockerOCIImage](t, document)
+	image := kt.Decode[docker.DockerOCIImage](t, document)
 	if image.Config.WorkingDir == "/" {
 		image.Config.WorkingDir = ""
 	}
 	slices.Sort(image.Config.Env)
 	settings, err := json.Marshal([]any{image.Config, image.Author, image.OS, image.Architecture})
-	must(t, err)
+	kt.Must(t, err)
 	return string(settings)
 }

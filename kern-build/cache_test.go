@@ -12,7 +12,7 @@ import (
 
 func (u user) builds() []history.Build {
 	u.t.Helper()
-	return decode[[]history.Build](u.t, u.Kern("builds", "--json").Exits(0).Stdout)
+	return kt.Decode[[]history.Build](u.t, u.Kern("builds", "--json").Exits(0).Stdout)
 }
 
 // redoes builds, and checks how many steps were not cached.
@@ -20,7 +20,7 @@ func (u user) redoes(steps int, why, dockerfile string, flags ...string) {
 	u.t.Helper()
 	u.build(dockerfile, flags...).Exits(0)
 	last := u.builds()[0]
-	equal(u.t, "steps done "+why, last.Steps-last.Cached, steps)
+	kt.Equal(u.t, "steps done "+why, last.Steps-last.Cached, steps)
 }
 
 const random = "cat /proc/sys/kernel/random/uuid"
@@ -31,7 +31,7 @@ func TestCacheFollowsContent(t *testing.T) {
 	const file = "RUN " + random + " >/first\nCOPY . /c\nARG V\nRUN " + random + " >/last\n"
 	u.Shell("cd context; echo one >f; echo 1 >skipped; echo skipped >.dockerignore").Exits(0)
 	first := u.id(file)
-	equal(t, "id of a cached build", u.id(file), first)
+	kt.Equal(t, "id of a cached build", u.id(file), first)
 	for _, change := range []struct {
 		steps  int
 		script string
@@ -43,15 +43,15 @@ func TestCacheFollowsContent(t *testing.T) {
 		u.Shell("cd context; " + change.script).Exits(0)
 		u.redoes(change.steps, "after "+change.script, file)
 	}
-	equal(t, "id once all is as at first", u.image("app").ID, first)
+	kt.Equal(t, "id once all is as at first", u.image("app").ID, first)
 	u.redoes(1, "with an argument", file, "--build-arg", "V=1")
 	u.redoes(0, "with a proxy", file, "--build-arg", "V=1", "--build-arg", "HTTP_PROXY=http://hush@127.0.0.1:1")
-	equal(t, "proxy in the history", strings.Contains(u.config("app"), "hush"), false)
+	kt.Equal(t, "proxy in the history", strings.Contains(u.config("app"), "hush"), false)
 	u.redoes(0, "with a comment and a label", "# new\n"+file+"LABEL a=b")
 	u.redoes(3, "with --no-cache", file, "--no-cache")
 	fresh := u.image("app").ID
-	equal(t, "id after --no-cache is new", fresh != first, true)
-	equal(t, "id of the build after that", u.id(file), fresh)
+	kt.Equal(t, "id after --no-cache is new", fresh != first, true)
+	kt.Equal(t, "id of the build after that", u.id(file), fresh)
 
 	u.Kern("builds", "prune").Exits(0)
 	u.run("cat /c/f").Prints("one")
@@ -111,7 +111,7 @@ func TestReproducible(t *testing.T) {
 		u.run("cat d/time; stat -c %Y /w /w/d /h").Prints("1700000000", "1700000000", "1700000000", "1700000000")
 		digests[u.Shell(`kern push -q app "$1" | jq -r .digest`, registry.Host+"/app").Exits(0).Stdout] = true
 	}
-	equal(t, "digests", len(digests), 1)
+	kt.Equal(t, "digests", len(digests), 1)
 }
 
 func TestStagesBuildSideBySide(t *testing.T) {
@@ -139,16 +139,16 @@ func TestInterruptKeepsFinishedSteps(t *testing.T) {
 		t.Fatalf("the screen has:\n%s", screen)
 	}
 	kt.AwaitEnd(t, processes...)
-	equal(t, "status", u.builds()[0].Status, history.Interrupted)
+	kt.Equal(t, "status", u.builds()[0].Status, history.Interrupted)
 	u.Shell(`kern images --json | jq length; ls -A "$1"`, u.State("images/tmp")).Prints("1")
 	u.redoes(1, "after Ctrl-C", file, "--build-arg", "WAIT=0")
 
 	build = u.StartOnTerminal(u.Command("kern", u.buildArgs(file, "--build-arg", "WAIT=999")...), 24, 80).Await("begun999")
-	equal(t, "status meanwhile", u.builds()[0].Status, history.Running)
+	kt.Equal(t, "status meanwhile", u.builds()[0].Status, history.Running)
 	processes = kt.Descendants(build.Process.Pid)
 	build.Signal(syscall.SIGKILL).Finish()
 	kt.AwaitEnd(t, processes...)
-	equal(t, "status after a kill", u.builds()[0].Status, history.Interrupted)
+	kt.Equal(t, "status after a kill", u.builds()[0].Status, history.Interrupted)
 	u.redoes(0, "after a kill", file, "--build-arg", "WAIT=0")
 }
 

@@ -22,14 +22,14 @@ func TestCommit(t *testing.T) {
 		u.Shell(`jq -c '[.author, .history[-1].comment, (.rootfs.diff_ids | length), .config.Env, .config.WorkingDir, .config.Labels]' <<<"$1"`, u.config("app")).
 			Prints(`["me","why",3,["PATH=/bin","A=1","B=1"],"/srv",{"inherited":"yes","mine":"1"}]`)
 		const changed = "/etc/old: missing\n/new: should not exist\n/srv/tree/fresh: should not exist\n/srv/tree/leaf: missing\n/twin: should not exist"
-		equal(t, "changes", changes(u.tree("app"), u.tree("base")), changed)
+		kt.Equal(t, "changes", changes(u.tree("app"), u.tree("base")), changed)
 
 		saved := u.Kern("save", "app").Exits(0).Stdout
-		equal(t, "a secret or a volume in the archive", strings.Contains(saved, "hush-secret"), false)
+		kt.Equal(t, "a secret or a volume in the archive", strings.Contains(saved, "hush-secret"), false)
 		other := as(t, kt.User)
 		other.WriteFile("app.tar", saved, 0o644)
 		other.Kern("load", "-i", "app.tar").Exits(0)
-		equal(t, "changes once loaded", changes(other.tree("app"), other.tree("base")), changed)
+		kt.Equal(t, "changes once loaded", changes(other.tree("app"), other.tree("base")), changed)
 		other.run("stat -c %h /twin").Prints("2")
 	}
 }

@@ -87,7 +87,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no last break": func(s string) string { return strings.TrimSuffix(s, "\n") },
 	} {
 		u.WriteFile("context/.dockerignore", save(ignored), 0o644)
-		equal(t, name, u.id(save(file), "--no-cache"), clean)
+		kt.Equal(t, name, u.id(save(file), "--no-cache"), clean)
 	}
 	u.WriteFile("context/.dockerignore", "\xff\xfej\x00\n\x00", 0o644)
 	u.build(file).Refuses(".dockerignore", "UTF-8")
@@ -109,7 +109,7 @@ func TestWhereFilesComeFrom(t *testing.T) {
 	u.Shell("mkdir more; touch more/m").Exits(0)
 	u.build("FROM other\nCOPY --from=more . /c", "--build-context", "more=more", "--build-context", "other=docker-image://base", "-t", "second:2").Exits(0)
 	u.run("ls /c").Prints("m")
-	equal(t, "second name", u.image("second:2").ID, u.image("app").ID)
+	kt.Equal(t, "second name", u.image("second:2").ID, u.image("app").ID)
 	u.build("ARG A", "--build-arg", "A=1", "--build-arg", "TYPO=1").Exits(0).Says("takes --build-arg TYPO")
 }
 
@@ -130,7 +130,7 @@ func TestDownloads(t *testing.T) {
 	defer server.Close()
 	file := "ADD " + strings.Replace(server.URL, "//", "//me:hush@", 1) + "/f /"
 	u.redoes(1, "at first", file)
-	equal(t, "password in the history", strings.Contains(u.config("app"), "hush"), false)
+	kt.Equal(t, "password in the history", strings.Contains(u.config("app"), "hush"), false)
 	u.redoes(0, "while the server has the same", file)
 	content.Store("two\n")
 	u.redoes(1, "once it has another", file)
@@ -160,5 +160,5 @@ func TestBasesArePulled(t *testing.T) {
 	registry.Push(version("foreign", "s390x"))
 	u.build("FROM "+name+"\nARG TARGETARCH\nLABEL for=$TARGETARCH", "--platform", "linux/s390x").Exits(0)
 	u.Shell(`jq -r '.architecture, .config.Labels.for' <<<"$1"`, u.config("app")).Prints("s390x", "s390x")
-	equal(t, "the name's image", u.image(name).ID, native)
+	kt.Equal(t, "the name's image", u.image(name).ID, native)
 }

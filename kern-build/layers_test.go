@@ -95,9 +95,9 @@ func TestRandomChangesSurvivePackingAndUnpacking(t *testing.T) {
 				}
 				// Python and make compare whole seconds, so none may be rounded up.
 				for name, file := range made {
-					equal(t, image+": the second of "+name, loaded[name].ModTime.Unix(), file.ModTime.Unix())
+					kt.Equal(t, image+": the second of "+name, loaded[name].ModTime.Unix(), file.ModTime.Unix())
 				}
-				equal(t, image+": hard links", linked(other, "--image", image), wantLinked)
+				kt.Equal(t, image+": hard links", linked(other, "--image", image), wantLinked)
 			}
 		})
 	}
@@ -115,5 +115,5 @@ func TestALayerKeepsItsDigest(t *testing.T) {
 	for _, layer := range u.image("app").Layers[2:] {
 		digests += " " + layer.DiffID[7:19]
 	}
-	equal(t, "digests", digests, " 052a7ad27c3b 2f95e30db875 775ae3a65b57")
+	kt.Equal(t, "digests", digests, " 052a7ad27c3b 2f95e30db875 775ae3a65b57")
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -12,26 +11,6 @@ import (
 )
 
 func TestMain(m *testing.M) { kt.Main(m) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func decode[T any](t testing.TB, text string) (value T) {
-	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
 
 func baseImage(t *testing.T) kt.Image {
 	return kt.Image{
@@ -75,7 +54,7 @@ func (u user) buildArgs(dockerfile string, flags ...string) []string {
 // id builds an image, and returns its id.
 func (u user) id(dockerfile string, flags ...string) string {
 	u.t.Helper()
-	return decode[imagestore.Line](u.t, u.build(dockerfile, flags...).Exits(0).Stdout).ID
+	return kt.Decode[imagestore.Line](u.t, u.build(dockerfile, flags...).Exits(0).Stdout).ID
 }
 
 // run runs a script in a box of the image "app".
@@ -89,7 +68,7 @@ func (u user) store() imagestore.Store { return imagestore.Open(state.Dir(u.Stat
 func (u user) image(ref string) imagestore.Image {
 	u.t.Helper()
 	held, err := u.store().Use(ref)
-	must(u.t, err)
+	kt.Must(u.t, err)
 	held.File.Close()
 	return held.Image
 }
@@ -97,7 +76,7 @@ func (u user) image(ref string) imagestore.Image {
 func (u user) config(ref string) string {
 	u.t.Helper()
 	document, err := os.ReadFile(u.store().BlobPath(u.image(ref).ID))
-	must(u.t, err)
+	kt.Must(u.t, err)
 	return string(document)
 }
 
@@ -128,7 +107,8 @@ func TestHelpAndUsage(t *testing.T) {
 	for flag, phrase := range map[string]string{
 		"--tag=App": "lower case", "--network=bridge": "default, none or host", "--platform=windows/amd64": "linux/arm64",
 		"--progress=json": "plain", "--build-arg==1": "NAME=VALUE", "--label==1": "KEY=VALUE", "--target=none": "has no stage none",
-		"--secret=src=f": "needs an id", "--secret=id=a,src=nowhere": "nowhere", "--secret=id=a,env=UNSET": "UNSET is not set",
+		"--secret=id=a\nsrc=f": "KEY=VALUE",
+		"--secret=src=f":       "needs an id", "--secret=id=a,src=nowhere": "nowhere", "--secret=id=a,env=UNSET": "UNSET is not set",
 		"--build-context=name": "NAME=FOLDER", "--build-arg=SOURCE_DATE_EPOCH=today": "seconds since 1970",
 	} {
 		u.build("", flag).Refuses(phrase)

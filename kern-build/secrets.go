@@ -2,12 +2,13 @@ package main
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"slices"
+
+	"kern/lib/boxspec"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,40 +16,50 @@ import (
 // maxSecretSize is twice what Docker takes.
 const maxSecretSize = 1 << 20
 
-// readSecret takes the value of --secret. One that comes from a file is withheld from the context.
-func (in *inputs) readSecret(text string) (id, content string, err error) {
-	fields, err := csv.NewReader(strings.NewReader(text)).Read()
-	if err != nil {
-		return "", "", errors.New("write id=NAME,src=FILE or id=NAME,env=VARIABLE")
-	}
+// A secret has either a variable or a file.
+type secret struct{ id, variable, file string }
+
+// parseSecret takes the value of --secret. An id alone names a variable if that is set, and else a file.
+func parseSecret(text string) (secret, error) {
 	values := map[string]string{}
-	for _, field := range fields {
-		key, value, _ := strings.Cut(field, "=")
-		switch key = strings.ToLower(strings.TrimSpace(key)); key {
-		case "source":
-			values["src"] = value
-		case "id", "src", "env", "type":
-			values[key] = value
-		default:
-			return "", "", fmt.Errorf("%q is not one of id, src, env and type", key)
+	err := boxspec.EachField(text, func(key, value string) error {
+		if key == "source" {
+			key = "src"
 		}
-	}
+		if !slices.Contains([]string{"id", "src", "env", "type"}, key) {
+			return fmt.Errorf("%q is not one of id, src, env and type", key)
+		}
+		values[key] = value
+		return nil
+	})
 	id, kind := values["id"], values["type"]
 	_, namesVariable := os.LookupEnv(id)
 	switch {
+	case err != nil:
+		return secret{}, err
 	case id == "":
-		return "", "", errors.New("it needs an id")
+		return secret{}, errors.New("it needs an id")
 	case kind != "" && kind != "env" && kind != "file", values["env"] != "" && (values["src"] != "" || kind == "file"):
-		return "", "", errors.New("it must come from either a file or a variable")
+		return secret{}, errors.New("it must come from either a file or a variable")
 	case kind == "env", values["env"] != "", kind == "" && values["src"] == "" && namesVariable:
-		variable := cmp.Or(values["env"], values["src"], id)
-		content, set := os.LookupEnv(variable)
+		return secret{id: id, variable: cmp.Or(values["env"], values["src"], id)}, nil
+	}
+	return secret{id: id, file: cmp.Or(values["src"], id)}, nil
+}
+
+// readSecret withholds from the context a secret that comes from a file.
+func (in *inputs) readSecret(text string) (id, content string, err error) {
+	s, err := parseSecret(text)
+	if id = s.id; err != nil {
+		return "", "", err
+	} else if s.variable != "" {
+		content, set := os.LookupEnv(s.variable)
 		if !set {
-			return "", "", fmt.Errorf("the variable %s is not set", variable)
+			return "", "", fmt.Errorf("the variable %s is not set", s.variable)
 		}
 		return id, content, nil
 	}
-	file, err := os.Open(cmp.Or(values["src"], id))
+	file, err := os.Open(s.file)
 	if err != nil {
 		return "", "", err
 	}

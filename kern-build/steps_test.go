@@ -87,7 +87,7 @@ func TestEveryKindOfAccount(t *testing.T) {
 		u := as(t, account)
 		u.WriteFile("context/f", "", 0o644)
 		built := u.build(file).Exits(0)
-		equal(t, "a notice of lost owners", strings.Contains(built.Stderr, "/etc/subuid"), account == kt.NoRange)
+		kt.Equal(t, "a notice of lost owners", strings.Contains(built.Stderr, "/etc/subuid"), account == kt.NoRange)
 		u.run("cat /tmp/id; ls /srv/tree").Prints("1000")
 
 		other := as(t, kt.User)
@@ -102,9 +102,9 @@ func TestProgress(t *testing.T) {
 	u := as(t, kt.User)
 	const file = "RUN echo fine$$; touch /f\nRUN printf 'broken$$\\033]0;title\\a\\n' >&2; exit 7"
 	plain := u.build(file).Refuses("[2/3] RUN echo", "[2/3] | fine1", "[3/3] | broken", "[3/3] FAILED", "Dockerfile:3: RUN printf", "exit code 7").Shows()
-	equal(t, "escapes in plain lines", strings.ContainsAny(plain.Stderr, "\x1b\a"), false)
+	kt.Equal(t, "escapes in plain lines", strings.ContainsAny(plain.Stderr, "\x1b\a"), false)
 	u.build(file).Refuses("[2/3] cached")
-	equal(t, "a good step under -q", strings.Contains(u.build(file, "-q", "--no-cache").Refuses("| broken").Stderr, "fine1"), false)
+	kt.Equal(t, "a good step under -q", strings.Contains(u.build(file, "-q", "--no-cache").Refuses("| broken").Stderr, "fine1"), false)
 	u.build("RUN echo loud", "-q").Exits(0).Quietly()
 
 	onTerminal := func(dockerfile string) *kt.Process {
@@ -116,8 +116,8 @@ func TestProgress(t *testing.T) {
 	onTerminal("RUN echo live$$; sleep 0.5").Await("| live1").Await("Built docker.io/library/app").Finish().Exits(0)
 
 	builds := u.builds()
-	equal(t, "builds", len(builds), 6)
-	equal(t, "image of the last", builds[0].ImageID, u.image("app").ID)
-	equal(t, "error of the one before", strings.Contains(builds[1].Error, "exit code 7"), true)
+	kt.Equal(t, "builds", len(builds), 6)
+	kt.Equal(t, "image of the last", builds[0].ImageID, u.image("app").ID)
+	kt.Equal(t, "error of the one before", strings.Contains(builds[1].Error, "exit code 7"), true)
 	u.Shell("kern builds | awk '{ print $2, $4 }' | head -3").Prints("ID IMAGE", "app:latest succeeded", "app:latest failed")
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// eachField reads KEY[=VALUE],... as Docker's --mount does: it is one record of CSV, so a field with a comma is quoted.
-func eachField(text string, take func(key, value string) error) error {
+// EachField reads KEY[=VALUE],... as Docker's --mount does: it is one record of CSV, so a field with a comma is quoted.
+func EachField(text string, take func(key, value string) error) error {
 	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if err != nil || len(records) != 1 {
 		return errors.New(`write KEY=VALUE,..., with "quotes" around the whole of a field that has a comma`)

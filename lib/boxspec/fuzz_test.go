@@ -112,7 +112,7 @@ func FuzzFieldsStayText(f *testing.F) {
 	seed(f, "plain", "a,ro", `a"b`, "a\nb", " a ", "a\rb", "")
 	f.Fuzz(func(t *testing.T, value string) {
 		var got []string
-		err := eachField(JoinFields("a="+value, "b=1"), func(key, value string) error {
+		err := EachField(JoinFields("a="+value, "b=1"), func(key, value string) error {
 			got = append(got, key, value)
 			return nil
 		})

@@ -81,7 +81,7 @@ func ParseMount(text string) (Mount, error) {
 
 func parseMount(text string) (mount Mount, err error) {
 	kind, source := "volume", ""
-	err = eachField(text, func(key, value string) (err error) {
+	err = EachField(text, func(key, value string) (err error) {
 		switch key {
 		case "type":
 			kind = value

@@ -65,7 +65,7 @@ func ParseSecret(text string, reread bool) (secret Secret, err error) {
 
 func parseSecretFields(text string) (secret Secret, err error) {
 	target := ""
-	err = eachField(text, func(key, value string) (err error) {
+	err = EachField(text, func(key, value string) (err error) {
 		var n uint64
 		switch key {
 		case "source":
