@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"math"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,52 +36,75 @@ func (p *Policy) Compile() []unix.SockFilter {
 	// Negative numbers belong to no ABI; programs pass -1 to mean no call.
 	spans = append(spans, span{x32Bit, Rule{Otherwise: Kill}}, span{1 << 31, Rule{Otherwise: Missing}})
 
-	filter := append(make([]unix.SockFilter, 0, 256),
-		load(archOffset), jump(unix.BPF_JEQ, nativeArch, 1, 0), verdict(Kill), load(callOffset))
-	return appendSearch(filter, spans)
+	a := &assembler{reversed: make([]unix.SockFilter, 0, 160)}
+	a.search(spans)
+	a.jump(unix.BPF_JEQ, nativeArch, a.load(callOffset), a.verdict(Kill))
+	a.load(archOffset)
+	slices.Reverse(a.reversed)
+	return a.reversed
 }
 
-func appendSearch(filter []unix.SockFilter, spans []span) []unix.SockFilter {
+// An assembler writes a filter from its end, since jumps only go forward.
+// Each method returns the label of the instruction at which its code starts.
+type assembler struct {
+	reversed []unix.SockFilter
+	verdicts []label
+}
+
+// A label is an index of reversed.
+type label int
+
+func (a *assembler) search(spans []span) label {
 	if len(spans) == 1 {
-		return appendRule(filter, spans[0].rule)
+		return a.rule(spans[0].rule)
 	}
 	lower, upper := spans[:len(spans)/2], spans[len(spans)/2:]
-	fork := len(filter)
-	filter = appendSearch(append(filter, unix.SockFilter{}), lower)
-	distance := len(filter) - fork - 1
-	if distance > math.MaxUint8 {
+	return a.jump(unix.BPF_JGE, upper[0].first, a.search(upper), a.search(lower))
+}
+
+func (a *assembler) rule(rule Rule) label {
+	next := a.verdict(rule.Otherwise)
+	for i, c := range slices.Backward(rule.Cases) {
+		if then := a.verdict(c.Then); c.Low == c.High {
+			next = a.jump(unix.BPF_JEQ, c.Low, then, next)
+		} else {
+			next = a.jump(unix.BPF_JGE, c.Low, a.jump(unix.BPF_JGT, c.High, next, then), next)
+		}
+		if i == 0 || c.Arg != rule.Cases[i-1].Arg || c.Mask != rule.Cases[i-1].Mask {
+			if c.Mask != everyBit {
+				a.emit(unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: c.Mask})
+			}
+			next = a.load(argsOffset + 8*c.Arg)
+		}
+	}
+	return next
+}
+
+func (a *assembler) emit(instruction unix.SockFilter) label {
+	a.reversed = append(a.reversed, instruction)
+	return label(len(a.reversed) - 1)
+}
+
+// load goes on with the instruction that was written before it.
+func (a *assembler) load(offset uint32) label {
+	return a.emit(unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset})
+}
+
+func (a *assembler) jump(test uint16, value uint32, ifTrue, ifFalse label) label {
+	next := label(len(a.reversed) - 1)
+	if next-min(ifTrue, ifFalse) > math.MaxUint8 {
 		panic("seccomp: the rules have outgrown a conditional jump")
 	}
-	filter[fork] = jump(unix.BPF_JGE, upper[0].first, uint8(distance), 0)
-	return appendSearch(filter, upper)
+	return a.emit(unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: uint8(next - ifTrue), Jf: uint8(next - ifFalse)})
 }
 
-func appendRule(filter []unix.SockFilter, rule Rule) []unix.SockFilter {
-	for i, c := range rule.Cases {
-		if i == 0 || c.Arg != rule.Cases[i-1].Arg || c.Mask != rule.Cases[i-1].Mask {
-			filter = append(filter, load(argsOffset+8*c.Arg))
-			if c.Mask != everyBit {
-				filter = append(filter, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: c.Mask})
-			}
+// verdict writes each action once, since the kernel's time to install a filter grows with its length.
+func (a *assembler) verdict(action Action) label {
+	for _, known := range a.verdicts {
+		if a.reversed[known].K == uint32(action) {
+			return known
 		}
-		if c.Low == c.High {
-			filter = append(filter, jump(unix.BPF_JEQ, c.Low, 0, 1))
-		} else {
-			filter = append(filter, jump(unix.BPF_JGE, c.Low, 0, 2), jump(unix.BPF_JGT, c.High, 1, 0))
-		}
-		filter = append(filter, verdict(c.Then))
 	}
-	return append(filter, verdict(rule.Otherwise))
-}
-
-func load(offset uint32) unix.SockFilter {
-	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
-}
-
-func jump(test uint16, value uint32, ifTrue, ifFalse uint8) unix.SockFilter {
-	return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: ifTrue, Jf: ifFalse}
-}
-
-func verdict(action Action) unix.SockFilter {
-	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: uint32(action)}
+	a.verdicts = append(a.verdicts, a.emit(unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: uint32(action)}))
+	return a.verdicts[len(a.verdicts)-1]
 }
