@@ -51,6 +51,9 @@ func runForeground(opts *options) (outcome sandbox.Outcome, err error) {
 		return outcome, err
 	}
 
+	if opts.interactive || len(spec.Ports) > 0 || box.Watched() { // none of these may wait for another
+		useAllProcessors()
+	}
 	box.KillAfter(spec.Timeout)
 	box.StayAwake()
 	if err := streams.ForwardSignals(&box.Process); err != nil {

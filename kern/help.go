@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 type verbHelp struct{ verb, summary string }
@@ -108,10 +109,12 @@ func installedVerbs() []string {
 	self, _ := os.Executable()
 	var verbs []string
 	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), filepath.Dir(self)) {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if verb, ok := strings.CutPrefix(entry.Name(), verbPrefix); ok && isVerb(verb) {
-				if _, err := exec.LookPath(filepath.Join(dir, entry.Name())); err == nil {
+		folder, _ := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0) // PATH may name what is not there
+		names, _ := folder.Readdirnames(0)
+		folder.Close()
+		for _, name := range names {
+			if verb, ok := strings.CutPrefix(name, verbPrefix); ok && isVerb(verb) {
+				if _, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 					verbs = append(verbs, verb)
 				}
 			}

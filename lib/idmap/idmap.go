@@ -131,12 +131,17 @@ func arrange(callerInside, caller uint32, spans []span) Extents {
 			if next < callerInside {
 				count = min(count, callerInside-next)
 			}
-			extents = append(extents, Extent{next, s.first, count})
+			extents = extents.with(Extent{next, s.first, count})
 			next, s = next+count, span{s.first + count, s.count - count}
 		}
 	}
-	slices.SortFunc(extents, func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
 	return extents
+}
+
+// with adds an extent in its place. Each kind of sort adds 15 kB to two of a board's programs.
+func (extents Extents) with(e Extent) Extents {
+	at, _ := slices.BinarySearchFunc(extents, e, func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
+	return slices.Insert(extents, at, e)
 }
 
 // Unchanged is the map of the same host ids in which each keeps its number.
@@ -144,9 +149,9 @@ func arrange(callerInside, caller uint32, spans []span) Extents {
 func (m Map) Unchanged() Map {
 	keep := func(extents Extents) (kept Extents) {
 		for _, e := range extents {
-			kept = append(kept, Extent{e.Host, e.Host, e.Count})
+			kept = kept.with(Extent{e.Host, e.Host, e.Count})
 		}
-		return slices.SortedFunc(slices.Values(kept), func(a, b Extent) int { return cmp.Compare(a.Box, b.Box) })
+		return kept
 	}
 	return Map{keep(m.UIDs), keep(m.GIDs), Caller()}
 }

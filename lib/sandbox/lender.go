@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -155,18 +154,17 @@ func openUsers(pid, pidfd int) int {
 	return users
 }
 
-// leaveCaller starts the list of a process that outlives the launcher.
-func leaveCaller(l *step.List, name string, kept ...int) {
-	closeAllBut(l, 0, kept...)
+// leaveCaller starts the list of a process that outlives the launcher, and keeps two of its descriptors.
+func leaveCaller(l *step.List, name string, one, other int) {
+	closeAllBut(l, 0, one, other)
 	l.Add("", unix.SYS_SETSID)
 	l.Add("", unix.SYS_CHDIR, "/")
 	l.Add("", unix.SYS_PRCTL, unix.PR_SET_NAME, name)
 }
 
-// closeAllBut closes the descriptors from first on, with exceptions.
-func closeAllBut(l *step.List, first int, exceptions ...int) {
-	slices.Sort(exceptions)
-	for _, kept := range append(exceptions, math.MaxInt32) {
+// closeAllBut closes the descriptors from first on, except for two.
+func closeAllBut(l *step.List, first, one, other int) {
+	for _, kept := range []int{min(one, other), max(one, other), math.MaxInt32} {
 		if first < kept {
 			l.Add("", unix.SYS_CLOSE_RANGE, first, kept-1, 0)
 		}

@@ -26,9 +26,12 @@ func (p *Process) Enforcement() boxspec.Enforcement { return p.limits.By }
 // GiveNotices tells the user of each limit that is held in another way than they asked.
 func (p *Process) GiveNotices() { limit.GiveNotices(p.limits.Limits, p.limits.By) }
 
+// Watched reports whether it is the launcher that holds the box to a limit.
+func (b *Box) Watched() bool { return b.limits.Watches() }
+
 // StayAwake keeps a terminal from suspending the launcher, if that is all that holds the box to a limit.
 func (b *Box) StayAwake() {
-	if b.limits.Watches() {
+	if b.Watched() {
 		signal.Ignore(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	}
 }

@@ -23,6 +23,7 @@ var (
 	rounds = flag.Int("rounds", 300, "times to measure each command")
 	warmup = flag.Int("warmup", 10, "rounds to run first and leave out")
 	burst  = flag.Int("burst", 1, "runs in a row to average in each round")
+	repeat = flag.Bool("repeat", false, "run each command untimed first, so that the timed run follows one of its own")
 	pause  = flag.Duration("pause", 5*time.Millisecond, "rest before each round, so that no command pays for another's teardown")
 )
 
@@ -44,6 +45,9 @@ func main() {
 	order := rand.New(rand.NewPCG(1, 1))
 	for round := -*warmup; round < *rounds; round++ {
 		for _, i := range order.Perm(len(subjects)) {
+			if *repeat {
+				subjects[i].measure()
+			}
 			if took := subjects[i].measure(); round >= 0 {
 				subjects[i].times = append(subjects[i].times, took)
 			}
