@@ -75,10 +75,6 @@ func (d *Draft) place(final string) (path string, stored bool) {
 
 func (d *Draft) staged(final string) string { return filepath.Join(d.dir, filepath.Base(final)) }
 
-// Flush writes everything staged so far to disk. Calling it while files are
-// still being written leaves Publish less to wait for.
-func (d *Draft) Flush() error { return d.w.flush() }
-
 // Publish makes the image, which the caller has verified, visible under names.
 // Each step is durable before the next refers to it. An image that is already
 // stored keeps its record, because boxes hold their locks on that very file.
@@ -95,7 +91,7 @@ func (d *Draft) Publish(image Image, names []Line) error {
 	encoded, _ := json.Marshal(image)
 	encoded = append(encoded, '\n')
 	if _, stored := d.place(record); !stored || !w.Unpacked(image, d.mapKey) || d.hasStaged() {
-		if err := errors.Join(os.WriteFile(d.staged(record), encoded, 0o600), d.Flush()); err != nil {
+		if err := errors.Join(os.WriteFile(d.staged(record), encoded, 0o600), w.flush()); err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,7 @@ func (u *Unpacker) setAttributes(fd int, header *tar.Header) error {
 		return err
 	}
 	for key, value := range header.PAXRecords {
-		name, isXattr := strings.CutPrefix(key, XattrRecord)
+		name, isXattr := strings.CutPrefix(key, xattrRecord)
 		if isXattr && portableXattr(name) && (u.Faithful || strings.HasPrefix(name, "user.")) {
 			if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && err != unix.ENOTSUP {
 				return fmt.Errorf("attribute %s: %w", name, err)

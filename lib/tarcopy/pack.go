@@ -16,8 +16,8 @@ import (
 // maxPathLength is the kernel's, and bounds how deep Pack goes.
 const maxPathLength = unix.PathMax
 
-// XattrRecord starts the key of an extended attribute in a header's PAXRecords.
-const XattrRecord = "SCHILY.xattr."
+// xattrRecord starts the key of an extended attribute in a header's PAXRecords.
+const xattrRecord = "SCHILY.xattr."
 
 // A Writer takes entries as a *tar.Writer does, but may keep and change a header.
 type Writer interface {
@@ -31,8 +31,6 @@ type Packer struct {
 	Writer
 	Skipped func(name, why string)
 	Shallow bool // a folder is written without what is in it
-	// Xattrs tells which extended attributes are written. By default, those that mean the same anywhere.
-	Xattrs func(name string) bool
 
 	ordinary   uint64               // the last device whose files were found not to be made up
 	firstNames map[[2]uint64]string // of files with several links
@@ -170,15 +168,12 @@ func (p *Packer) readXattrs(fd int) (map[string]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	records, wanted := map[string]string{}, p.Xattrs
-	if wanted == nil {
-		wanted = portableXattr
-	}
+	records := map[string]string{}
 	for name := range strings.SplitSeq(string(buffer[:size-1]), "\x00") {
-		if !wanted(name) {
+		if !portableXattr(name) {
 			continue
 		} else if n, err := unix.Fgetxattr(fd, name, buffer); err == nil {
-			records[XattrRecord+name] = string(buffer[:n])
+			records[xattrRecord+name] = string(buffer[:n])
 		} else if err != unix.ENODATA && err != unix.ENOTSUP && err != unix.EOVERFLOW { // the last: capabilities for another namespace
 			return nil, err
 		}

@@ -9,13 +9,20 @@ import (
 	"hash"
 	"io"
 	"os"
+	"sync"
+
+	"github.com/apex/log"
+	"github.com/apex/log/handlers/discard"
+	umoci "github.com/opencontainers/umoci/oci/layer"
 
 	"kern/lib/imageconfig"
 	"kern/lib/imagename"
 	"kern/lib/imagestore"
 	"kern/lib/skeleton"
-	"kern/lib/tarcopy"
 )
+
+// umoci logs the errors that it also returns.
+var silenceUmoci = sync.OnceFunc(func() { log.SetHandler(discard.Default) })
 
 // Add moves an upper folder, which nothing has mounted any more, into the store as
 // the layer above a stack. There is none if the folder is empty.
@@ -44,29 +51,36 @@ func (s *Store) Add(upper string, below Stack, owners Owners) (*imagestore.Layer
 
 // pack writes the folder's tar stream, and all of it but the files' content to bones too.
 func pack(folder string, stream io.Writer, bones *skeleton.Writer, adjust func(*tar.Header) error) error {
+	silenceUmoci()
+	generated := umoci.GenerateInsertLayer(folder, ".", false, &umoci.RepackOptions{OnDiskFormat: umoci.OverlayfsRootfs{UserXattr: true}})
+	defer generated.Close()
 	both := io.MultiWriter(stream, bones)
 	out := &struct{ io.Writer }{both}
-	packed, buffer := tar.NewWriter(out), make([]byte, 64<<10)
-	return tarcopy.Relay(func(to tarcopy.Writer) error { return list(folder, to) }, func(entries tarcopy.Reader) error {
-		for {
-			header, err := entries.Next()
-			if err == io.EOF {
-				return cmp.Or(packed.Close(), bones.Close())
-			} else if err != nil {
-				return err
-			} else if err := cmp.Or(adjust(header), packed.WriteHeader(header)); err != nil {
-				return err
-			} else if header.Size == 0 {
-				continue
-			}
-			out.Writer = stream
-			_, err = io.CopyBuffer(packed, entries, buffer)
-			out.Writer = both
-			if err := cmp.Or(err, bones.File(header.Name, header.Size)); err != nil {
-				return err
-			}
+	entries, packed, buffer := tar.NewReader(generated), tar.NewWriter(out), make([]byte, 256<<10)
+	for {
+		header, err := entries.Next()
+		if err == io.EOF {
+			// umoci ends the archive even after an error, which comes next.
+			_, err = io.Copy(io.Discard, generated)
+			return cmp.Or(err, packed.Close(), bones.Close())
+		} else if err != nil {
+			return err
+		} else if header.Name == "." {
+			continue
 		}
-	})
+		header.Format = tar.FormatUnknown
+		if err := cmp.Or(adjust(header), packed.WriteHeader(header)); err != nil {
+			return err
+		} else if header.Size == 0 {
+			continue
+		}
+		out.Writer = stream
+		_, err = io.CopyBuffer(packed, entries, buffer)
+		out.Writer = both
+		if err := cmp.Or(err, bones.File(header.Name, header.Size)); err != nil {
+			return err
+		}
+	}
 }
 
 // A meter takes the digest and the size of a stream.

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,8 +20,6 @@ import (
 const (
 	maxFetches = 6
 	maxUnpacks = 3 // each keeps two cores busy
-
-	flushInterval = 250 * time.Millisecond
 )
 
 // A job is the work on one image.
@@ -160,7 +156,7 @@ func (j *job) run(ctx context.Context, source oci.Source) error {
 		}
 	}
 	defer progress.Show(bars)()
-	stopFlushing := j.keepFlushing()
+	defer j.Store.KeepFlushing()()
 
 	// Both queues start from the lowest layer, so whatever a layer waits for is already running.
 	group, ctx := errgroup.WithContext(ctx)
@@ -185,28 +181,5 @@ func (j *job) run(ctx context.Context, source oci.Source) error {
 			return j.process(ctx, l, j.layers[:i], sync.OnceFunc(func() { <-unpacking }))
 		})
 	}
-	return cmp.Or(group.Wait(), stopFlushing())
-}
-
-// keepFlushing has the disk write while the processors unpack. The kernel
-// reports a failed write only once, so stop passes it on.
-func (j *job) keepFlushing() (stop func() error) {
-	stopped := make(chan struct{})
-	var flushing errgroup.Group
-	flushing.Go(func() error {
-		for {
-			select {
-			case <-time.After(flushInterval):
-				if err := j.draft.Flush(); err != nil {
-					return err
-				}
-			case <-stopped:
-				return nil
-			}
-		}
-	})
-	return func() error {
-		close(stopped)
-		return flushing.Wait()
-	}
+	return group.Wait()
 }
