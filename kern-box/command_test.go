@@ -46,8 +46,9 @@ func TestTheImageConfigurationApplies(t *testing.T) {
 func TestTheEnvironmentIsClean(t *testing.T) {
 	l := user(t)
 	l.Env = append(l.Env, "SECRET=hunter2", "PASSED=on")
-	l.box("dev", "-e", "PASSED", "-e", "ABSENT", "-e", "A=b=c d", "--", "env").Prints(
+	l.box("dev", "-e", "PASSED", "-e", "ABSENT", "-e", "GOMAXPROCS", "-e", "A=b=c d", "--", "env").Prints(
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOSTNAME=dev", "HOME=/root", "PASSED=on", "A=b=c d")
+	l.Shell("GOMAXPROCS=3 kern box --image busybox -e GOMAXPROCS -- sh -c 'echo $GOMAXPROCS'").Prints("3")
 }
 
 func TestEnvFilesAsPeopleSaveThem(t *testing.T) {
