@@ -98,6 +98,9 @@ func Printable(text string) string {
 //
 //go:noinline
 func growStack(index int) byte {
+	if index == 0 { // so that the frame's pages are not touched
+		return 0
+	}
 	var frame [16 << 10]byte
 	return frame[index]
 }

@@ -19,9 +19,12 @@ type planner struct {
 	stateChain []ancestor
 }
 
+// usualSteps is generous, since room that is not used is never touched, while growing would copy all.
+const usualSteps = 288
+
 func (b *Box) plan(config Config) error {
 	b.spec, b.root, b.state = &config.Spec.Process, config.Root, config.State
-	p := &planner{List: step.NewList(176, timed), Config: config, box: b, realRoot: idmap.RealRoot()}
+	p := &planner{List: step.NewList(usualSteps, timed), Config: config, box: b, realRoot: idmap.RealRoot()}
 	p.listOwnFiles()
 	if err := p.locateMounts(); err != nil {
 		return err
