@@ -15,7 +15,7 @@ import (
 	"kern/lib/state"
 )
 
-// A spare is the part of a box that the start before has made ahead: a folder, and user,
+// A spare is the part of a box that a holder has made ahead: a folder, and user,
 // network, IPC and mount namespaces with the root, /dev and /sys in place. No process
 // of a box comes from it, so the box is the caller's descendant as ever.
 //
@@ -55,7 +55,7 @@ func suitsSpare(spec *boxspec.Spec) bool {
 	return !spec.ReadOnly && !spec.Durable() && !spec.Confinement.Nesting && !spec.ForeignNet()
 }
 
-// spareKey adds to a lender's key what mounts and a network namespace take from their maker.
+// spareKey adds to a lender's key what mounts take from their maker, and which kern that is.
 // An overlay reaches its layers with the groups and the security label of whoever mounted it.
 func spareKey(lenderKey []byte, image string) []byte {
 	key := append(lenderKey, " "+image+" "...)
