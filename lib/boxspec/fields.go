@@ -8,6 +8,9 @@ import (
 
 // EachField reads KEY[=VALUE],... as Docker's --mount does: it is one record of CSV, so a field with a comma is quoted.
 func EachField(text string, take func(key, value string) error) error {
+	if strings.Contains(strings.TrimSuffix(text, "\r\n"), "\r\n") { // CSV would drop the CR, and so name another file
+		return errors.New("a field cannot hold a CRLF line end; rename the file")
+	}
 	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if err != nil || len(records) != 1 {
 		return errors.New(`write KEY=VALUE,..., with "quotes" around the whole of a field that has a comma`)

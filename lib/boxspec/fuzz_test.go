@@ -109,7 +109,7 @@ func FuzzMounts(f *testing.F) {
 }
 
 func FuzzFieldsStayText(f *testing.F) {
-	seed(f, "plain", "a,ro", `a"b`, "a\nb", " a ", "a\rb", "")
+	seed(f, "plain", "a,ro", `a"b`, "a\nb", " a ", "a\rb", "a\r\nb", "")
 	f.Fuzz(func(t *testing.T, value string) {
 		var got []string
 		err := EachField(JoinFields("a="+value, "b=1"), func(key, value string) error {
