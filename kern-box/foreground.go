@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"kern/kern-box/internal/relay"
 	"kern/lib/boxevent"
 	"kern/lib/boxspec"
@@ -16,7 +14,6 @@ import (
 	"kern/lib/publish"
 	"kern/lib/sandbox"
 	"kern/lib/state"
-	"kern/lib/step"
 )
 
 // runForeground is the start path. Each slow thing is begun as early as can be, and waited for as late.
@@ -123,19 +120,22 @@ func list(box *sandbox.Box, created *creation, status *boxstore.Status, mu *sync
 	if err != nil {
 		return err
 	}
-	go func() {
-		for fds := []unix.PollFd{{Fd: int32(control), Events: unix.POLLIN}}; ; {
-			step.Poll(fds)
-			boxstore.Serve(control, func(request boxstore.Request, body []byte) (fd int, refusal error) {
-				if request != boxstore.UpdateLimits {
-					return -1, errors.ErrUnsupported
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				return -1, created.UpdateLimits(created.spec, status, box, body)
-			})
-		}
-	}()
+	// The runtime's poller waits for this and for signals on one thread.
+	socket, err := os.NewFile(uintptr(control), "control").SyscallConn()
+	if err != nil {
+		return err
+	}
+	go socket.Read(func(uintptr) (done bool) {
+		boxstore.Serve(control, func(request boxstore.Request, body []byte) (fd int, refusal error) {
+			if request != boxstore.UpdateLimits {
+				return -1, errors.ErrUnsupported
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			return -1, created.UpdateLimits(created.spec, status, box, body)
+		})
+		return false
+	})
 	return nil
 }
 

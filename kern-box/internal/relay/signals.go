@@ -9,7 +9,6 @@ import (
 
 	"kern/lib/cli"
 	"kern/lib/sandbox"
-	"kern/lib/step"
 )
 
 // forwarded are the signals that people send to end or steer a program.
@@ -22,9 +21,8 @@ func OnSignal(handle func(unix.Signal)) error {
 		return err
 	}
 	go func() {
-		for fds, caught := []unix.PollFd{{Fd: int32(pipe), Events: unix.POLLIN}}, make([]byte, 1); ; {
-			step.Poll(fds)
-			if n, _ := unix.Read(pipe, caught); n == 1 {
+		for file, caught := os.NewFile(uintptr(pipe), "signals"), make([]byte, 1); ; {
+			if n, _ := file.Read(caught); n == 1 { // of a pipe that is never closed
 				handle(unix.Signal(caught[0]))
 			}
 		}
