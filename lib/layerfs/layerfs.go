@@ -9,9 +9,9 @@ import (
 	"path"
 	"strings"
 
-	"kern/lib/state"
-
 	"golang.org/x/sys/unix"
+
+	"kern/lib/state"
 )
 
 // OpaqueXattr, set to "y", marks a folder that hides its namesakes in lower layers.

@@ -110,9 +110,12 @@ type Reader struct {
 
 func (r Reader) Read(buffer []byte) (int, error) {
 	n, err := unix.Read(r.FD, buffer)
+	for err == unix.EINTR {
+		n, err = unix.Read(r.FD, buffer)
+	}
 	if err != nil {
 		return 0, &fs.PathError{Op: "read", Path: r.Path, Err: err}
-	} else if n == 0 {
+	} else if n == 0 && len(buffer) > 0 {
 		return 0, io.EOF
 	}
 	return n, nil

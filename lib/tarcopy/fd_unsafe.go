@@ -12,16 +12,6 @@ import (
 // A file is a bare descriptor, which costs less to make than an *os.File.
 type file int
 
-func (f file) Read(p []byte) (int, error) {
-	for {
-		if n, err := unix.Read(int(f), p); n == 0 && len(p) > 0 {
-			return 0, io.EOF
-		} else if err != unix.EINTR {
-			return max(n, 0), err
-		}
-	}
-}
-
 func (f file) Write(p []byte) (written int, err error) {
 	for written < len(p) {
 		n, err := unix.Write(int(f), p[written:])

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"kern/lib/state"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -110,7 +112,7 @@ func (p *Packer) packContent(fd int, stat *unix.Stat_t, header *tar.Header) erro
 		return &os.PathError{Op: "read the attributes of", Path: header.Name, Err: err}
 	} else if !isDir {
 		defer unix.Close(opened)
-		return p.packFile(file(opened), stat.Size, header)
+		return p.packFile(state.Reader{FD: opened, Path: header.Name}, stat.Size, header)
 	}
 	folder := os.NewFile(uintptr(opened), header.Name)
 	defer folder.Close()
@@ -140,15 +142,14 @@ func isMadeUp(fd int) bool {
 	return unix.Fstatfs(fd, &fs) == nil && (fs.Type == unix.PROC_SUPER_MAGIC || fs.Type == unix.SYSFS_MAGIC)
 }
 
-func (p *Packer) packFile(content file, size int64, header *tar.Header) error {
-	name := header.Name
+func (p *Packer) packFile(content state.Reader, size int64, header *tar.Header) error {
 	header.Typeflag, header.Size = tar.TypeReg, size
 	err := p.WriteHeader(header)
 	for n := 0; err == nil && size > 0; size -= int64(n) {
 		if n, err = content.Read(p.buffer[:min(size, bufferSize)]); err == io.EOF {
-			return fmt.Errorf("%s shrank while it was being copied; try again", name)
+			return fmt.Errorf("%s shrank while it was being copied; try again", content.Path)
 		} else if err != nil {
-			return &os.PathError{Op: "read", Path: name, Err: err}
+			return err
 		}
 		_, err = p.Write(p.buffer[:n])
 	}
