@@ -31,9 +31,7 @@ func as(t *testing.T, account kerntest.Account) login {
 func withoutImages(t *testing.T, account kerntest.Account) login {
 	t.Helper()
 	l := login{kerntest.As(t, account), t}
-	stop := l.Command("kern", "stop", "--all", "-t", "0")
-	stop = &exec.Cmd{Path: stop.Path, Args: stop.Args, Env: stop.Env, SysProcAttr: stop.SysProcAttr} // the test's context ends first
-	t.Cleanup(func() { stop.Run() })
+	l.StopBoxesAtEnd()
 	return l
 }
 

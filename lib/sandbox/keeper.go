@@ -60,9 +60,9 @@ func (b *Box) planPrelude(spec *boxspec.Spec) *step.List {
 		opening.Into(&b.hostMounts)
 		b.mountNamespace = step.Slot(b.spare.fds[spareMounts])
 		p := &planner{List: l, Config: Config{Spec: spec}, box: b}
-		proc := p.makeProc()
+		p.makeProc()
 		p.joinSpare()
-		p.mountProc(proc)
+		p.mountProc()
 	}
 	l.Await("", b.planned)
 	l.Continue(&b.setup)

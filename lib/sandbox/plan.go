@@ -79,7 +79,8 @@ func (p *planner) mountBase() error {
 		return err
 	}
 	p.mountDev()
-	p.mountProc(p.makeProc())
+	p.makeProc()
+	p.mountProc()
 	p.joinNetwork()
 	return p.mountSys()
 }

@@ -40,7 +40,7 @@ const (
 )
 
 // makeProc makes the box's /proc, detached. The kernel allows that only where the host's can be seen.
-func (p *planner) makeProc() (tree *step.Slot) {
+func (p *planner) makeProc() {
 	attributes, atime := unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC, procfs.AtimeFlags("/proc")
 	for _, same := range [...][2]int{
 		{unix.MS_NOATIME, unix.MOUNT_ATTR_NOATIME}, {unix.MS_STRICTATIME, unix.MOUNT_ATTR_STRICTATIME}, {unix.MS_NODIRATIME, unix.MOUNT_ATTR_NODIRATIME},
@@ -55,11 +55,11 @@ func (p *planner) makeProc() (tree *step.Slot) {
 	p.Add(mountProc, unix.SYS_FSCONFIG, context, unix.FSCONFIG_CMD_CREATE, 0, 0, 0)
 	p.Add(mountProc, unix.SYS_FSMOUNT, context, unix.FSMOUNT_CLOEXEC, attributes).Into(&p.box.procDir)
 	p.Close(context)
-	return &p.box.procDir
 }
 
-func (p *planner) mountProc(tree *step.Slot) {
-	p.Add(mountProc, unix.SYS_MOVE_MOUNT, tree, "", unix.AT_FDCWD, "proc", unix.MOVE_MOUNT_F_EMPTY_PATH)
+// mountProc attaches what makeProc has made.
+func (p *planner) mountProc() {
+	p.Add(mountProc, unix.SYS_MOVE_MOUNT, &p.box.procDir, "", unix.AT_FDCWD, "proc", unix.MOVE_MOUNT_F_EMPTY_PATH)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sys", unix.O_PATH|unix.O_CLOEXEC).Into(&p.box.sysctlDir)
 	p.Add(mountProc, unix.SYS_OPENAT, unix.AT_FDCWD, "proc/sysvipc/shm", unix.O_CLOEXEC).Into(&p.box.held.sysV).Tolerate(unix.ENOENT)
 

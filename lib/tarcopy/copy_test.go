@@ -21,7 +21,7 @@ func TestRelayKeepsEachContentWithItsHeader(t *testing.T) {
 			contents[i] = bytes.Repeat(fmt.Append(nil, i), 3*bufferSize)
 		}
 	}
-	err := Relay(func(out Writer) (err error) {
+	err := relayEntries(func(out Writer) (err error) {
 		for i, content := range contents {
 			err = errors.Join(err, out.WriteHeader(&tar.Header{Uid: i}))
 			for rest := bytes.NewBuffer(content); rest.Len() > 0; {
@@ -29,7 +29,7 @@ func TestRelayKeepsEachContentWithItsHeader(t *testing.T) {
 			}
 		}
 		return err
-	}, func(in Reader) error {
+	}, func(in entryReader) error {
 		for i, want := range contents {
 			if header, err := in.Next(); err != nil || header.Uid != i {
 				return fmt.Errorf("header %d: %v, %v", i, header, err)

@@ -6,15 +6,15 @@ import (
 	"io"
 )
 
-// A Reader gives entries as a *tar.Reader does.
-type Reader interface {
+// An entryReader gives entries as a *tar.Reader does.
+type entryReader interface {
 	Next() (*tar.Header, error)
 	io.Reader
 }
 
-// Relay gives read what pack writes on another thread, and returns once both have. It makes
+// relayEntries gives read what pack writes on another thread, and returns once both have. It makes
 // no tar stream, since to encode and parse a header takes as long as to make a small file.
-func Relay(pack func(Writer) error, read func(Reader) error) error {
+func relayEntries(pack func(Writer) error, read func(entryReader) error) error {
 	r := &relay{full: make(chan *batch, batches), empty: make(chan *batch, batches), filling: new(batch), reading: new(batch)}
 	for range batches - 2 {
 		r.empty <- new(batch)

@@ -47,7 +47,7 @@ type Unpacker struct {
 
 // Copy unpacks into dir what pack writes.
 func (u *Unpacker) Copy(dir int, pack func(Writer) error) error {
-	return Relay(pack, func(entries Reader) error { return u.unpackAll(dir, entries) })
+	return relayEntries(pack, func(entries entryReader) error { return u.unpackAll(dir, entries) })
 }
 
 // Unpack writes the stream's files below dir. A folder that is there already keeps its owner and mode.
@@ -55,7 +55,7 @@ func (u *Unpacker) Unpack(dir int, stream io.Reader) error {
 	return u.unpackAll(dir, tar.NewReader(bufio.NewReaderSize(stream, bufferSize)))
 }
 
-func (u *Unpacker) unpackAll(dir int, entries Reader) error {
+func (u *Unpacker) unpackAll(dir int, entries entryReader) error {
 	u.dir, u.buffer = dir, make([]byte, bufferSize)
 	defer u.forgetParent()
 	for {
