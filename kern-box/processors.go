@@ -6,7 +6,7 @@ import (
 )
 
 // With one processor the Go runtime starts fewer threads and keeps one set of
-// caches, which is a twentieth of a start and a sixth of the launcher's memory.
+// caches, which saves a sixth of the launcher's memory and a little of its start.
 // Only the environment can say so in time, so scripts/build makes entry the
 // executable's entry point.
 

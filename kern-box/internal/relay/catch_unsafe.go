@@ -8,7 +8,7 @@ import (
 )
 
 // signal.Notify starts two threads, and switches to one and back for each signal
-// that it is given, which slows a start by a twentieth. The handler here needs no
+// that it is given, which costs each launcher memory and CPU time. The handler here needs no
 // runtime: it writes the signal's number to a pipe.
 
 var caughtFD int32
