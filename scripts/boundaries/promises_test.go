@@ -80,6 +80,7 @@ func TestLimits(t *testing.T) {
 		amount     int
 	}{
 		{"box", "memory", coldBox, 2 * memory}, {"box", "tasks", coldBox, 2 * tasks},
+		{"box from a lender", "memory", repeatedBox(lentPhase), 2 * memory}, {"box from a lender", "tasks", repeatedBox(lentPhase), 2 * tasks},
 		{"box with a spare", "memory", repeatedBox(sparePhase), 2 * memory}, {"box with a spare", "tasks", repeatedBox(sparePhase), 2 * tasks},
 		{"exec", "memory", execWith(), 2 * memory}, {"exec", "tasks", execWith(), 2 * tasks},
 		{"health probe", "memory", healthProbe, 2 * memory}, {"health probe", "tasks", healthProbe, 2 * tasks},
