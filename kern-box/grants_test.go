@@ -56,7 +56,7 @@ func TestSecretsAnywhere(t *testing.T) {
 
 func TestArgumentsFromADescriptor(t *testing.T) {
 	l := user(t)
-	l.Shell(`kern box --args 3 --image busybox -- sh -c 'echo "$A"; ls /proc/$$/fd | xargs' 3< <(printf '%s\0' -e $'A=two\nlines')`).Prints("two", "lines", "0 1 2")
+	l.Shell(`kern box --args 3 --image busybox -- sh -c 'echo "$A"; ls /proc/$$/fd; true' 3< <(printf '%s\0' -e $'A=two\nlines')`).Prints("two", "lines", "0", "1", "2")
 	l.Shell(`kern box --args 3 3<<<-d`).Refuses("NUL")
 	l.Kern("box", "--args", "9").Refuses("no open descriptor")
 	l.box("--args", "3").Refuses("first two words")

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,8 +85,7 @@ func (s Scene) rightsChecks() []Check {
 		}},
 		{Name: "capabilities: none counts on the host", Unless: "the caller has none either", breach: func() string {
 			// Each takes a capability in the first user namespace, and changes only this process.
-			return when(unix.Setrlimit(unix.RLIMIT_NICE, &unix.Rlimit{}) != nil || unix.Setrlimit(unix.RLIMIT_NICE, &unix.Rlimit{Max: 1}) == nil ||
-				unix.Setpriority(unix.PRIO_PROCESS, 0, 1) == nil && unix.Setpriority(unix.PRIO_PROCESS, 0, 0) == nil, "it raised its own limit or priority")
+			return when(raisesALimit(), "it raised a hard limit. ") + when(raisesItsPriority(), "it raised its priority.")
 		}},
 		{Name: "capabilities: no new privileges", waived: s.NewPrivileges, breach: func() string {
 			return when(status("NoNewPrivs") != "1", "NoNewPrivs: ", status("NoNewPrivs"))
@@ -95,6 +95,20 @@ func (s Scene) rightsChecks() []Check {
 			return when(err != nil || slices.ContainsFunc(groups, func(group int) bool { return group != os.Getgid() }), fmt.Sprint(groups))
 		}},
 	}
+}
+
+func raisesALimit() bool {
+	return unix.Setrlimit(unix.RLIMIT_NICE, &unix.Rlimit{}) != nil || unix.Setrlimit(unix.RLIMIT_NICE, &unix.Rlimit{Max: 1}) == nil
+}
+
+func raisesItsPriority() bool {
+	const lowest = 19
+	raised := make(chan bool)
+	go func() {
+		runtime.LockOSThread() // a priority is one thread's, and this one is not used again
+		raised <- unix.Setpriority(unix.PRIO_PROCESS, 0, lowest) != nil || unix.Setpriority(unix.PRIO_PROCESS, 0, lowest-1) == nil
+	}()
+	return <-raised
 }
 
 // AllCapabilities is the grant of --cap-add ALL.
