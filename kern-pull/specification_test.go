@@ -117,3 +117,22 @@ func TestAManifestMustBeOfTheTypeThatItNames(t *testing.T) {
 	u.do("pull", servedAs(v1.MediaTypeImageIndex)).Refuses("serves it as " + v1.MediaTypeImageIndex)
 	u.do("pull", servedAs("application/json; charset=utf-8")).Exits(0)
 }
+
+// The message and the detail of an error are optional.
+func TestAnErrorIsKnownByItsCode(t *testing.T) {
+	t.Parallel()
+	u, l, registry := as(t, kt.User), newLayout(t), kt.StartRegistry(t)
+	l.list(l.multiArch(), "app")
+	pulled := u.pull(l.publish(t, kt.StartRegistry(t).Host+"/app"))
+	for _, body := range []string{`{"code": "MANIFEST_UNKNOWN"}`, `{"code": "MANIFEST_UNKNOWN", "message": "manifest unknown"}`} {
+		name := proxy(t, registry, func(w http.ResponseWriter, r *http.Request) bool {
+			asks := r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/manifests/")
+			if asks {
+				http.Error(w, `{"errors": [`+body+`]}`, http.StatusNotFound)
+			}
+			return asks
+		}) + "/app"
+		u.do("push", pulled.Image, name).Exits(0).Says("only the stored image")
+		u.do("pull", name).Refuses("no such image")
+	}
+}

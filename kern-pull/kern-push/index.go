@@ -76,6 +76,7 @@ func (c copier) copyParts(ctx context.Context, raw []byte, depth int) error {
 		if err := c.destination.PutListed(ctx, manifest); err != nil {
 			return err
 		}
+		c.noteReferrer(manifest, c.repository)
 	}
 	blobs := document.Layers
 	if document.Config != nil {

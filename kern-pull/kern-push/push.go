@@ -29,6 +29,7 @@ type job struct {
 	image       *outgoing.Image
 	destination *registry.Destination
 	neighbours  []neighbour
+	referrers   []referrer
 }
 
 // A neighbour is a stored name that has been pulled from, or pushed to, another repository of the same registry.
@@ -64,6 +65,8 @@ func (s sender) push(ctx context.Context, found imagestore.Line, name imagename.
 	if err := j.destination.PutManifest(ctx, manifest); err != nil {
 		return "", err
 	}
+	j.noteReferrer(manifest, "")
+	j.listReferrers(ctx)
 	pushed = imageconfig.Digest(manifest)
 	if found.Digest != "" && found.Digest != pushed {
 		cli.Notice("%s has the digest %s, not %s: that was of an index or a manifest that %s lacks, so only the stored image for %s was sent",

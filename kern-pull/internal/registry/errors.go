@@ -20,8 +20,8 @@ func is[E error](err error) bool {
 }
 
 func hasCode(err error, code errcode.ErrorCode) bool {
-	found, ok := errors.AsType[errcode.Error](err)
-	return ok && found.Code == code
+	var found errcode.ErrorCoder // an error without a detail is a bare code, and no errcode.Error
+	return errors.As(err, &found) && found.ErrorCode() == code
 }
 
 // transient reports whether asking again may help. containers/image itself waits out a 429.
@@ -47,8 +47,12 @@ type http2StreamError struct {
 
 func (http2StreamError) Error() string { return "stream reset" }
 
-// ErrUnavailable matches the errors for an image that a registry lacks or will not show.
-var ErrUnavailable = errors.New("unavailable")
+var (
+	// ErrUnavailable matches the errors for an image that a registry lacks or will not show.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrMissing matches only those for one that it lacks.
+	ErrMissing = fmt.Errorf("missing%.0w", ErrUnavailable)
+)
 
 func unavailable(format string, args ...any) error {
 	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), ErrUnavailable)
@@ -74,7 +78,7 @@ func (c client) explain(err error) error {
 	case refused(err):
 		return unavailable("%s refuses the credentials from %s, or has no such repository; check the name, or log in again", host, c.login.File)
 	case !c.writes && (hasCode(err, v2.ErrorCodeManifestUnknown) || hasCode(err, v2.ErrorCodeNameUnknown)):
-		return unavailable("%s has no such image; check the name and the tag", host)
+		return fmt.Errorf("%s has no such image; check the name and the tag%.0w", host, ErrMissing)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s speaks plain HTTP, which kern allows only on loopback; give it a certificate, or tunnel it to localhost", host)
 	case is[*tls.CertificateVerificationError](err):
