@@ -75,6 +75,20 @@ func TestNoRootIsReadOnlyForLackOfRoom(t *testing.T) {
 	}
 }
 
+func TestNothingIsPublishedThatTheDiskHasLost(t *testing.T) {
+	eachVerb(t, inMemory, func(w *world, v verb) {
+		const published = "cat state/images/names; ls state/images/records; find state/volumes -path '*/data/*'"
+		w.Shell(v.before).Exits(0)
+		before := w.Shell(published).Exits(0).Stdout
+		// Only under root's strace do the set-uid helpers work.
+		cmd := w.Command("strace", append(strings.Fields("-u "+string(kt.User)+" -f -qq -o /dev/null -e trace=syncfs -e inject=syncfs:error=EIO kern"), w.args(v)...)...)
+		cmd.SysProcAttr.Credential = nil
+		w.Run(cmd).Refuses("input/output error")
+		kt.Equal(w.t, "what is published", w.Shell(published).Exits(0).Stdout, before)
+		w.recover(v, "a failed syncfs")
+	}, "pull", "load", "build", "commit", "volume fill")
+}
+
 func saysFull(result kt.Result) bool {
 	return strings.Contains(strings.ToLower(result.Stderr), "no space left")
 }

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,10 +84,13 @@ var verbs = []verb{
 	},
 }
 
-// eachVerb runs a test for each verb, in a world of its own that must be clean at the end.
-func eachVerb(t *testing.T, on medium, test func(*world, verb)) {
+// eachVerb runs a test for each verb, or for those named, in a world of its own that must be clean at the end.
+func eachVerb(t *testing.T, on medium, test func(*world, verb), only ...string) {
 	t.Parallel()
 	for _, v := range verbs {
+		if len(only) > 0 && !slices.Contains(only, v.name) {
+			continue
+		}
 		t.Run(v.name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, on)
