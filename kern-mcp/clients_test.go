@@ -112,3 +112,8 @@ func TestSDKsFindTheExecutablesThatTheyCarry(t *testing.T) {
 		done
 		`+both, kerntest.Bin).Prints("True", "true")
 }
+
+func TestAnSDKWithAnotherProtocolIsRefused(t *testing.T) {
+	withSDKs(t).Shell(`cp -r sdk/python/kern_sandbox .; sed -i s/_KERN_SDK_PROTOCOL/OTHER/ kern_sandbox/_connection.py
+		python3 -c 'from kern_sandbox import run_code; run_code("1")'`).Exits(1).Says("SandboxError: this SDK cannot use the kern-mcp of kern")
+}

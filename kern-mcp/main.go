@@ -19,6 +19,7 @@ import (
 	"kern/kern-mcp/internal/sdk"
 	"kern/kern-mcp/internal/settings"
 	"kern/lib/cli"
+	"kern/lib/version"
 )
 
 var command = cli.Command{
@@ -52,8 +53,8 @@ fresh box with no network, and only the files in /workspace last. Settings are v
 // With a command after --, that runs in a box on this program's own streams; without, the SDK makes calls.
 const optionsVariable = "_KERN_SDK_OPTIONS"
 
-// rawVariable is no option, which a kern-mcp older than the SDK would refuse.
-const rawVariable = "_KERN_SDK_RAW"
+// An SDK may find on PATH a kern-mcp of another release, whose replies it would misread.
+const protocolVariable, protocol = "_KERN_SDK_PROTOCOL", "2"
 
 func main() { cli.Main(run) }
 
@@ -92,7 +93,7 @@ func run(args []string) (err error) {
 	case flags.NArg() > 0:
 		return attach(ctx, e, flags.Args())
 	case forSDK:
-		rpc.Serve(ctx, os.Stdin, os.Stdout, false, sdk.NewServer(e, os.Getenv(rawVariable) == "1").Handle)
+		rpc.Serve(ctx, os.Stdin, os.Stdout, false, sdk.NewServer(e).Handle)
 		return nil
 	}
 	if term.IsTerminal(unix.Stdin) {
@@ -112,6 +113,9 @@ func open(options string, forSDK bool) (*engine.Engine, error) {
 	if !forSDK {
 		s.MaxOutputBytes = mcp.MaxOutputBytes
 		return engine.New(s)
+	}
+	if os.Getenv(protocolVariable) != protocol {
+		return nil, fmt.Errorf("this SDK cannot use the kern-mcp of kern %s; install the SDK of that release", version.Number)
 	}
 	s.Kernel = false // an SDK asks for its kernels one by one
 	if err := s.Apply([]byte(options)); err != nil {

@@ -36,9 +36,6 @@ const (
 func ReportExec(errno unix.Errno) {
 	report := binary.NativeEndian.AppendUint16([]byte{0xff, 0xff}, uint16(errno))
 	_, _ = unix.Write(reportFD, report) // a launcher that has gone needs no telling
-	if !deathIsWanted() {
-		unix.Close(reportFD)
-	}
 }
 
 // HideReports keeps a go-between's child from inheriting the launcher's pipe.
@@ -72,7 +69,7 @@ func planExec(l *step.List, process *boxspec.Process, via goBetween) {
 const InitEnvPrefix = "BOX_"
 
 func initEnv(env []string) []string {
-	marked := []string{"GOMAXPROCS=1", deathVariable + "=1"}
+	marked := []string{"GOMAXPROCS=1"}
 	for _, variable := range env {
 		marked = append(marked, InitEnvPrefix+variable)
 	}

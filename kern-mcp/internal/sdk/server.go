@@ -21,7 +21,6 @@ import (
 // A Server's Handle is an rpc.Handler.
 type Server struct {
 	engine  *engine.Engine
-	raw     bool // the SDK takes long output outside JSON
 	kernels map[int]*kernel
 	windows sync.Map // of each stream's number, a channel with a token for each notification not yet acknowledged
 }
@@ -34,9 +33,9 @@ type kernel struct {
 	lastCall <-chan struct{}
 }
 
-// NewServer serves e. With raw, a long stdout or stderr precedes its reply as it is, since JSON would take most of the call's time.
-func NewServer(e *engine.Engine, raw bool) *Server {
-	return &Server{engine: e, raw: raw, kernels: map[int]*kernel{}}
+// NewServer serves e.
+func NewServer(e *engine.Engine) *Server {
+	return &Server{engine: e, kernels: map[int]*kernel{}}
 }
 
 // params has those of every method.
@@ -196,10 +195,11 @@ func (s *Server) run(call *rpc.Call, p *params) (any, error) {
 
 const maxInline = 32 << 10
 
-// inline returns what the reply is to hold of a stream: nothing, if it has been sent ahead.
+// inline returns what the reply is to hold of a stream: nothing of a long one,
+// which is sent ahead as it is, since JSON would take most of the call's time.
 func (s *Server) inline(call *rpc.Call, name string, output engine.Output) string {
 	text := output.String()
-	if !s.raw || len(text) <= maxInline {
+	if len(text) <= maxInline {
 		return text
 	}
 	call.NotifyRaw("raw", map[string]any{"id": call.ID, "name": name, "size": len(text)}, text)

@@ -54,7 +54,7 @@ export class Connection {
     const carried = fileURLToPath(new URL(`bin/linux-${process.arch}/kern-mcp`, import.meta.url));
     // In a session of its own it outlasts a Ctrl-C that the program handles. It ends when its input does.
     this.#child = spawn(existsSync(carried) ? carried : "kern-mcp", [], {
-      env: { ...process.env, _KERN_SDK_OPTIONS: encode(options), _KERN_SDK_RAW: "1" },
+      env: { ...process.env, _KERN_SDK_OPTIONS: encode(options), _KERN_SDK_PROTOCOL: "2" },
       stdio: ["pipe", "pipe", "inherit"],
       detached: true,
     });

@@ -33,7 +33,7 @@ def environment(options: Options) -> dict[str, str]:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"there is no option {unknown[0]!r}; the options are {', '.join(Options.__annotations__)}")
     given = {name: value for name, value in options.items() if value is not None}
-    return {**os.environ, "_KERN_SDK_OPTIONS": _encode(given), "_KERN_SDK_RAW": "1"}
+    return {**os.environ, "_KERN_SDK_OPTIONS": _encode(given), "_KERN_SDK_PROTOCOL": "2"}
 
 
 def _encode(value: object) -> str:
