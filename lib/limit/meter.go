@@ -46,14 +46,14 @@ func (m *meter) used(limits boxspec.Limits) int64 {
 
 func (m *meter) pass(pids []int, limits boxspec.Limits) (used int64, sure bool) {
 	certain := m.files.measure(m.Subject, pids)
-	// Processes can share private pages only with those forked from the same exec.
-	families := map[uint64][]procfs.Footprint{}
+	var prints []procfs.Footprint
 	for _, pid := range pids {
 		if print, alive := m.Proc.Footprint(pid); alive {
-			families[print.Family] = append(families[print.Family], print)
+			prints = append(prints, print)
 			certain += print.PageTables
 		}
 	}
+	families := byFamily(prints)
 	weigh := func(total procfs.Pages) int64 {
 		if limits.Swap < 0 {
 			total.Swapped = 0
@@ -76,6 +76,31 @@ func (m *meter) pass(pids []int, limits boxspec.Limits) (used int64, sure bool) 
 		return weigh(least), true
 	}
 	return max(weigh(m.apportion(families)), weigh(least)), false
+}
+
+// byFamily groups the processes that can share private pages: those forked from the same exec.
+// One whose family is hidden goes with its parent, whose memory it has until its own exec is over.
+func byFamily(prints []procfs.Footprint) map[uint64][]procfs.Footprint {
+	unplaced, placed := map[int]procfs.Footprint{}, map[int]uint64{}
+	for _, print := range prints {
+		unplaced[print.PID] = print
+	}
+	var place func(pid int) uint64
+	place = func(pid int) uint64 {
+		if print, found := unplaced[pid]; found {
+			delete(unplaced, pid) // first, since pids that were reused can form a ring
+			if placed[pid] = print.Family; print.Family == 0 {
+				placed[pid] = place(print.Parent)
+			}
+		}
+		return placed[pid]
+	}
+	families := map[uint64][]procfs.Footprint{}
+	for _, print := range prints {
+		family := place(print.PID)
+		families[family] = append(families[family], print)
+	}
+	return families
 }
 
 // apportion divides each page among its users. That walks their page tables, so it is spared where it can be.

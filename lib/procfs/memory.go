@@ -26,7 +26,7 @@ type Footprint struct {
 	PageTables  int64
 	Cached      int64 // of files on a disk
 	PID, Parent int
-	Family      uint64 // the same for all that were forked since one exec
+	Family      uint64 // the same for all that were forked since one exec; 0 where the kernel hides it, as during an exec
 	Unused      bool   // it has hardly touched a page itself
 
 	thread int // one that lives
