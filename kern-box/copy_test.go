@@ -45,6 +45,28 @@ func TestCopying(t *testing.T) {
 	}
 }
 
+func TestACopyOutlastsTheBox(t *testing.T) {
+	for _, account := range []kerntest.Account{kerntest.User, kerntest.NoRange, kerntest.Root} {
+		l := as(t, account)
+		l.serve("db", "echo kept >/d/z/f; head -c 1000000 /dev/zero >/d/a", "-v", "data:/d/z")
+		// The pause lets the box's mounts go, as they would if nothing held them.
+		l.Shell(`kern cp db:/d - | { dd bs=512 count=1 status=none; kern stop db >/dev/null; sleep 0.3; cat; } | tar -xO d/z/f`).Prints("kept")
+	}
+}
+
+// A supervisor that is held up has not yet recorded the end.
+func TestVerbsOnABoxThatHasJustEnded(t *testing.T) {
+	l := user(t)
+	l.Shell(`for verb in "cp db:/bin/busybox ." "commit db app" "pause db" "stats --no-stream db"; do
+			kern box db -d --image busybox -- sleep 1000 >/dev/null
+			pid=$(kern inspect -f '{{.State.Pid}}' db); supervisor=$(ps -o ppid= $pid)
+			kill -STOP $supervisor; kill -KILL $pid
+			until [ "$(ps -o state= $pid)" = Z ]; do sleep 0.01; done
+			{ sleep 0.2; kill -CONT $supervisor; } &
+			kern $verb 2>&1 >/dev/null && echo done; wait; kern rm -f db >/dev/null
+		done`).Prints("done", "done", "kern: box db is not running", "kern: box db is not running")
+}
+
 func TestLinksInABoxNeverReachTheHost(t *testing.T) {
 	const links = `ln -s $HOST/private /absolute; ln -s ../../../../../../../../../..$HOST/private /relative; ln -s /proc/self/root$HOST/private /magic
 		mkdir -p /trap /second/trap/dir; ln -s $HOST/private /trap/dir; ln -s $HOST/private/secret /trap/file; echo box | tee /second/trap/file /second/trap/dir/secret`

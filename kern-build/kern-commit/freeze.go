@@ -43,13 +43,14 @@ func freeze(boxes boxstore.Store, box *boxstore.Box) (thaw func() error, err err
 	}
 	// Children inherit it, so that the warden cannot act while a kern-pause is still at work.
 	if _, err = unix.FcntlInt(lifeline.Fd(), unix.F_SETFD, 0); err == nil {
-		_, err = sibling.Run("kern-pause", id)
+		err = sibling.Try("kern-pause", id)
 	}
 	if err != nil {
+		lifeline.Close() // the warden has the turn until then
 		return nothing, err
 	}
 	return func() error {
-		_, err := sibling.Run("kern-unpause", id)
+		err := sibling.Try("kern-unpause", id)
 		_, _ = lifeline.WriteString("thawed") // if the warden is gone, so much the less to do
 		return cmp.Or(err, lifeline.Close())
 	}, nil

@@ -72,18 +72,21 @@ func run(args []string) error {
 
 	thaw := func() error { return nil }
 	hold := func() (_ struct{}, err error) {
-		if _, err = c.box.Pin(); !errors.Is(err, boxstore.ErrAlive) { // a stopped one cannot start until this ends
-			return struct{}{}, err
-		} else if *pause {
-			thaw, err = freeze(boxes, c.box)
-			return struct{}{}, err
+		for {
+			if _, err = c.box.Pin(); !errors.Is(err, boxstore.ErrAlive) { // a stopped one cannot start until this ends
+				return struct{}{}, err
+			} else if !*pause {
+				return struct{}{}, nil
+			}
+			if thaw, err = freeze(boxes, c.box); err == nil || !c.box.HasJustEnded() {
+				return struct{}{}, err
+			}
 		}
-		return struct{}{}, nil
 	}
 	// With the signals passed on, the box is thawed before Ctrl-C ends this.
 	options := userns.Options{Inside: c.box.Spec.IDs.Caller, Signals: []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP}}
 	err = userns.RunWith(options, hold, func(space userns.Space, _ struct{}) error { return layer.With(space, c.publish) })
-	if thawErr := thaw(); cli.ExitCode(err) == 0 {
+	if thawErr := thaw(); cli.ExitCode(err) == 0 && thawErr != nil && !c.box.HasJustEnded() {
 		err = thawErr
 	}
 	return err

@@ -47,7 +47,9 @@ func (b *Box) UpdateLimits(changes map[string]string) error {
 		var err error
 		if b.Status.Alive() {
 			request, _ := json.Marshal(changes) // of strings
-			_, err = b.Ask(UpdateLimits, request...)
+			if _, err = b.Ask(UpdateLimits, request...); err != nil && b.HasJustEnded() {
+				err = b.NotRunning()
+			}
 		} else {
 			err = b.updateStopped(changes)
 		}

@@ -186,3 +186,21 @@ func (b *Box) OpenWorkload() (pidfd int, err error) {
 	}
 	return -1, b.NotRunning()
 }
+
+// recordPatience is how long a supervisor may take to record that its box has ended.
+const recordPatience = 10 * time.Second
+
+// HasJustEnded reports whether the run in b.Status is over, which explains a failure to
+// act on it. It waits for the supervisor to record that, and refreshes the status.
+func (b *Box) HasJustEnded() bool {
+	run := b.Status.Workload
+	if !b.Status.HasWorkload() || !run.Ending() {
+		return false
+	}
+	for deadline := time.Now().Add(recordPatience); time.Now().Before(deadline) && b.Refresh() == nil; time.Sleep(readerPatience) {
+		if !b.Status.HasWorkload() || b.Status.Workload != run {
+			return true
+		}
+	}
+	return false
+}

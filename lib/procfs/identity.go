@@ -55,3 +55,9 @@ func PID(pidfd int) (int, error) {
 	}
 	return 0, ErrGone
 }
+
+// Ending reports whether the process has ended, or has begun to.
+func (id Identity) Ending() bool {
+	const exiting = 0x4 // PF_EXITING
+	return Host.stat(id.PID).number(9)&exiting != 0 || identify(id.PID) != id
+}

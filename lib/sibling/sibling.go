@@ -4,9 +4,11 @@ package sibling
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"kern/lib/cli"
@@ -28,13 +30,25 @@ func Find(name string) (string, error) {
 }
 
 // Run runs a sibling, which reports its own progress and errors, and returns its stdout.
-func Run(name string, args ...string) ([]byte, error) {
+func Run(name string, args ...string) ([]byte, error) { return run(os.Stderr, name, args) }
+
+// Try runs a sibling whose failure the caller may get over, and so returns its message instead of showing it.
+func Try(name string, args ...string) error {
+	var said strings.Builder
+	_, err := run(&said, name, args)
+	if err != nil && said.Len() > 0 {
+		return errors.New(strings.TrimPrefix(strings.TrimSpace(said.String()), "kern: "))
+	}
+	return err
+}
+
+func run(stderr io.Writer, name string, args []string) ([]byte, error) {
 	path, err := Find(name)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
-	cmd.Stderr = os.Stderr
+	cmd.Stderr = stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == cli.ExitFailed {

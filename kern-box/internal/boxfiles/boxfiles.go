@@ -3,7 +3,9 @@ package boxfiles
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -31,12 +33,11 @@ func With(spec *boxspec.Spec, open func() (root int, err error), work func(root 
 // Open returns the root folder of a box, with its mounts. A stopped box is
 // mounted for the purpose, and cannot be started until the caller exits.
 func Open(box *boxstore.Box) (root int, err error) {
-	pidfd, err := box.OpenWorkload()
-	if err == nil {
-		defer unix.Close(pidfd)
-		return sandbox.OpenRoot(pidfd)
-	} else if !errors.Is(err, boxstore.ErrNotRunning) {
-		return -1, err
+	for root, err = openRunning(box); err != nil && box.HasJustEnded(); {
+		root, err = openRunning(box)
+	}
+	if !errors.Is(err, boxstore.ErrNotRunning) {
+		return root, err
 	}
 	folder, err := box.Pin()
 	if errors.Is(err, boxstore.ErrAlive) {
@@ -54,6 +55,20 @@ func Open(box *boxstore.Box) (root int, err error) {
 		return gone
 	})
 	return Mount(sandbox.Config{Spec: &spec, State: box.Store.State, Dir: box.Dir, FolderFD: folder})
+}
+
+// openRunning also holds the box's mount namespace until the caller exits, or its volumes would vanish when it ends.
+func openRunning(box *boxstore.Box) (root int, err error) {
+	pidfd, err := box.OpenWorkload()
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pidfd)
+	// First, so that joining the box proves that the pid was still its own.
+	if _, err := unix.Open("/proc/"+strconv.Itoa(box.Status.Workload.PID)+"/ns/mnt", 0, 0); err != nil {
+		return -1, fmt.Errorf("cannot hold the mounts of box %s: %w", box.Name, err)
+	}
+	return sandbox.OpenRoot(pidfd)
 }
 
 // InMemory returns the devices of the file systems that last for only one run of a box.

@@ -27,7 +27,11 @@ func OpenProc(box *boxstore.Box) (procfs.Dir, error) {
 		return 0, err
 	}
 	defer unix.Close(pidfd)
-	return sandbox.OpenProc(pidfd)
+	proc, err := sandbox.OpenProc(pidfd)
+	if err != nil && box.HasJustEnded() {
+		err = box.NotRunning()
+	}
+	return proc, err
 }
 
 // Pause stops every process of a box. Pausing a paused box finishes the job, if that was cut short.
