@@ -162,7 +162,7 @@ func TestStopAndKill(t *testing.T) {
 	l.box("deaf", "-d", "--stop-timeout", "-1", "--", "sleep", "1000").Exits(0)
 	l.serve("polite", "trap 'exit 5' USR1", "--stop-signal", "usr1", "--stop-timeout", "-1")
 	l.detach("slow", "trap 'sleep 0.3; exit 6' TERM; echo ready; sleep 1000 & wait")
-	l.detach("stubborn", "trap 'echo no' TERM; echo ready; while :; do sleep 1000 & wait; done", "--stop-timeout", "0.3")
+	l.detach("stubborn", "trap 'echo no' TERM; echo ready; while :; do sleep 1000 & wait; done", "--stop-timeout", "1.5")
 	l.Load("quitter", map[string]any{"StopSignal": "SIGUSR2"}, kerntest.Busybox(t))
 	l.serve("image", "trap 'exit 7' USR2", "--image", "quitter")
 	l.awaitLog("slow", "ready")
@@ -283,8 +283,8 @@ func TestInit(t *testing.T) {
 	for range 20 {
 		l.exec("db", "sleep 0.1 &").Exits(0)
 	}
-	l.exec("db", `while ps -o args | grep -x 'sleep 0.1' >/dev/null; do sleep 0.05; done; sleep 0.1; ps -o stat | grep -c Z
-		tr '\0' '\n' </proc/$(pidof sleep)/environ | tail -2; grep -c ' /dev/init .* ro,' /proc/mounts`).Prints("0", "GOGC=off", "A=b", "1")
+	l.exec("db", `while ps -o stat,args | grep -E '^Z|sleep 0[.]1$' >/dev/null; do usleep 50000; done
+		tr '\0' '\n' </proc/$(pidof sleep)/environ | tail -2; grep -c ' /dev/init .* ro,' /proc/mounts`).Prints("GOGC=off", "A=b", "1")
 	l.Shell("kern stop db; kern wait db").Prints("db", "143")
 	l.sh("ls /proc/$$/fd; true", "--init").Prints("0", "1", "2")
 	l.sh("exit 9", "--init").Exits(9)

@@ -39,7 +39,7 @@ func TestExecFlagsAndExitCodes(t *testing.T) {
 	l.Kern("exec", "db").Refuses("give a command")
 	// What it leaves running lives on, and is not waited for.
 	l.exec("db", "sleep 777 & echo left").Prints("left")
-	l.exec("db", "sleep 0.1; ps -o args | grep -x 'sleep 777'").Exits(0)
+	l.exec("db", "until ps -o args | grep -x 'sleep 777'; do sleep 0.01; done").Exits(0)
 	l.Shell("kern stop db; kern exec db true").Refuses("not running")
 }
 

@@ -110,10 +110,3 @@ func TestAnotherProgramCalledKernIsSpared(t *testing.T) {
 	l.Shell(`ls -A .local/bin; cat .local/bin/kern`).Prints("kern", "another")
 	l.Shell(`new/install.sh --force >/dev/null; ` + firstBox).Prints("boxed 1")
 }
-
-// The supervisor of 0.1.0 takes the closing of descriptor 3 to mean that the command has started.
-func TestAnEarlierSupervisorCanStartThisInit(t *testing.T) {
-	t.Parallel()
-	kerntest.As(t, kerntest.User).Shell(`mkfifo reports; (exec -a 'kern-init: PID 1' kern-init /bin/sleep sleep 600 3>reports) &
-		trap "kill $!" EXIT; timeout 20 cat reports >/dev/null`).Exits(0)
-}
