@@ -50,6 +50,7 @@ func run(args []string) (err error) {
 	flags.Var(&r.platform, "platform", "take the image for this platform, not for this machine")
 	flags.StringVar(&r.dest, "dest", "", "also copy the image's files into `DIR`, which must be new or empty")
 	flags.BoolVar(&r.nameless, "no-name", false, "store the image by its id alone, and leave the name as it is")
+	quiet := flags.BoolP("quiet", "q", false, "show no progress")
 	owner := flags.String("unpack-as", "", "fetch nothing; unpack a stored image for boxes in which you are `UID:GID`")
 	if err := command.Parse(flags, args); err != nil {
 		return err
@@ -73,6 +74,7 @@ func run(args []string) (err error) {
 	findLogin := func() (credential.Login, error) { return credential.Find(r.name.Repository()) }
 	return userns.RunPrepared(idmap.Owner{}, findLogin, func(space userns.Space, login credential.Login) error {
 		return ingest.Run(space, func(session *ingest.Session) error {
+			session.Quiet = *quiet
 			if err := r.pull(context.Background(), session, login); err != nil {
 				return fmt.Errorf("pulling %s: %w", r.name.Short(), err)
 			}

@@ -137,6 +137,9 @@ func TestOnATerminal(t *testing.T) {
 	if !strings.Contains(screen, bar) || !strings.Contains(screen, "Pulled "+name) || strings.Contains(screen, "{") {
 		t.Errorf("want a full bar and no JSON: %q", screen)
 	}
+	if screen := as(t, kt.User).onTerminal("pull", "-q", name); !strings.HasPrefix(screen, "Pulled "+name) {
+		t.Errorf("want no bar: %q", screen)
+	}
 	if screen := u.onTerminal("load"); !strings.Contains(screen, "no archive") {
 		t.Errorf("load read from the terminal: %q", screen)
 	}

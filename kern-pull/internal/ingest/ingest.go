@@ -155,7 +155,9 @@ func (j *job) run(ctx context.Context, source oci.Source) error {
 			}
 		}
 	}
-	defer progress.Show(bars)()
+	if !j.Quiet {
+		defer progress.Show(bars)()
+	}
 	defer j.Store.KeepFlushing()()
 
 	// Both queues start from the lowest layer, so whatever a layer waits for is already running.

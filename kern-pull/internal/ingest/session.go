@@ -23,6 +23,7 @@ import (
 type Session struct {
 	Store *imagestore.Writer
 	Host  *unpack.Host
+	Quiet bool // it shows no progress
 }
 
 // Run calls work with a session. The process must be inside space.
