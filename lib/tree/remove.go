@@ -3,6 +3,7 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -57,7 +58,7 @@ func (r *remover) removeTop(path string) error {
 	if err == nil {
 		err = unix.Rmdir(path)
 	}
-	if err != nil && err != unix.ENOENT {
+	if unlessGone(err) != nil {
 		return &fs.PathError{Op: "remove", Path: path, Err: err}
 	}
 	return nil
@@ -73,7 +74,12 @@ func (r *remover) unlink(parent int, name string) error {
 	if err == unix.EISDIR || err == nil && stat.Nlink == 1 {
 		r.freed.Add(stat.Blocks * 512)
 	}
-	if err == unix.ENOENT {
+	return unlessGone(err)
+}
+
+// unlessGone drops the error for what someone else has removed meanwhile.
+func unlessGone(err error) error {
+	if errors.Is(err, unix.ENOENT) {
 		return nil
 	}
 	return err
@@ -96,7 +102,7 @@ func (r *remover) removeAll(dir int, names []string, depth int) error {
 	}
 	for _, name := range names {
 		if err := r.unlink(dir, name); err == unix.EISDIR {
-			work.Do(func() error { return r.removeDir(dir, name, depth) })
+			work.Do(func() error { return unlessGone(r.removeDir(dir, name, depth)) })
 		} else {
 			work.Note(err)
 		}

@@ -29,6 +29,26 @@ func TestRemoveCountsAllOfAWideAndDeepTree(t *testing.T) {
 	}
 }
 
+// The holder of a spare deletes its folder without a lock, so a sweep may do so beside it.
+func TestRemoveDoesNotMindWhoComesFirst(t *testing.T) {
+	top := t.TempDir() + "/top"
+	for range 30 {
+		for i := range 20 {
+			if err := os.MkdirAll(fmt.Sprint(top, "/", i, "/a/b"), 0o755); err != nil {
+				t.Fatal(err)
+			}
+		}
+		errs := make(chan error)
+		for range 2 {
+			go func() { _, err := Remove(top); errs <- err }()
+		}
+		err := errors.Join(<-errs, <-errs)
+		if _, statErr := os.Lstat(top); err != nil || statErr == nil {
+			t.Fatal(err, statErr)
+		}
+	}
+}
+
 // Each of the two inner jobs ends only once the other has begun.
 func TestAWaitingCrewLendsItsCore(t *testing.T) {
 	threads := new(Threads)
