@@ -57,14 +57,19 @@ func TestACopyOutlastsTheBox(t *testing.T) {
 // A supervisor that is held up has not yet recorded the end.
 func TestVerbsOnABoxThatHasJustEnded(t *testing.T) {
 	l := user(t)
-	l.Shell(`for verb in "cp db:/bin/busybox ." "commit db app" "pause db" "stats --no-stream db"; do
-			kern box db -d --image busybox -- sleep 1000 >/dev/null
+	const script = `flag=$1; shift
+		for verb; do
+			kern box db $flag --image busybox -- sleep 1000 >/dev/null
 			pid=$(kern inspect -f '{{.State.Pid}}' db); supervisor=$(ps -o ppid= $pid)
 			kill -STOP $supervisor; kill -KILL $pid
 			until [ "$(ps -o state= $pid)" = Z ]; do sleep 0.01; done
 			{ sleep 0.2; kill -CONT $supervisor; } &
-			kern $verb 2>&1 >/dev/null && echo done; wait; kern rm -f db >/dev/null
-		done`).Prints("done", "done", "kern: box db is not running", "kern: box db is not running")
+			kern $verb 2>&1 >/dev/null && echo done; wait; kern rm -f db >/dev/null 2>&1 || true
+		done`
+	const cp, commit, notRunning = "cp db:/bin/busybox .", "commit db app", "kern: box db is not running"
+	l.Shell(script, "-d", cp, commit, "pause db", "stats --no-stream db").Prints("done", "done", notRunning, notRunning)
+	said := l.Shell(script, "-d --rm", cp, commit).Exits(0).Stdout
+	kerntest.Equal(t, "refusals in "+said, strings.Count(said, "no such box"), 2)
 }
 
 func TestLinksInABoxNeverReachTheHost(t *testing.T) {

@@ -86,7 +86,8 @@ func run(args []string) error {
 	// With the signals passed on, the box is thawed before Ctrl-C ends this.
 	options := userns.Options{Inside: c.box.Spec.IDs.Caller, Signals: []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP}}
 	err = userns.RunWith(options, hold, func(space userns.Space, _ struct{}) error { return layer.With(space, c.publish) })
-	if thawErr := thaw(); cli.ExitCode(err) == 0 && thawErr != nil && !c.box.HasJustEnded() {
+	// A box that has ended needs no thaw, but one that is not kept may have lost files before they were copied.
+	if thawErr := thaw(); cli.ExitCode(err) == 0 && thawErr != nil && (!c.box.Spec.Durable() || !c.box.HasJustEnded()) {
 		err = thawErr
 	}
 	return err

@@ -179,8 +179,15 @@ func (b *Box) Pin() (folderFD int, err error) {
 	if err := b.excludeSupervisors(); err != nil {
 		return -1, err
 	}
-	folderFD, err = state.OpenLocked(b.Dir, unix.LOCK_EX)
-	return folderFD, b.vanished(err)
+	if folderFD, err = state.OpenLocked(b.Dir, unix.LOCK_EX); err != nil {
+		return -1, b.vanished(err)
+	}
+	// The keeper of a box that is not kept deletes it before letting go.
+	if err := unix.Faccessat(folderFD, SpecFile, unix.F_OK, 0); err != nil {
+		unix.Close(folderFD)
+		return -1, b.vanished(err)
+	}
+	return folderFD, nil
 }
 
 func (b *Box) excludeSupervisors() error {
