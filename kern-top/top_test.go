@@ -70,11 +70,11 @@ func TestActionsOnBoxes(t *testing.T) {
 	// The answer is for the box that was asked about, though another has its name and its place by then.
 	s.press("d").shows(`^Kill and remove box web`)
 	s.Shell(`kern rm -f web; kern box web --image busybox -d -- true; kern wait web`).Exits(0)
-	s.shows(`^> web +exit 0`).press("y").shows(`^remove web: done`)
+	s.shows(`^. web +exit 0`).press("y").shows(`^remove web: done`) // the cursor has left if a listing came between the two
 	if state() != "exited\n" {
 		t.Fatal("the wrong box was removed")
 	}
-	s.press("d").shows(`^Remove box web`).press("y").lacks(`web +exit`)
+	s.press("Down", "d").shows(`^Remove box web`).press("y").lacks(`web +exit`)
 	s.Kern("ps", "-a", "--format", "{{.Names}} {{.State}}").Prints("keep running")
 }
 
